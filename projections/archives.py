@@ -1,0 +1,91 @@
+"""Reading an archive back: its exact bytes, and the conversation in them."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+
+from blake3 import blake3
+
+from ..eventstore.errors import BadInput, command, damaged
+from ..eventstore.records import Row
+from ..eventstore.store import Store
+from .loading import complete, load
+from .stream import Unreadable
+from .streams.archive import ARCHIVE, Archive, Grew, Started
+from .transcripts import reading
+from .transcripts.view import Item
+
+
+def stream_for(path: str) -> str:
+    """A file's archive is named after where the file is, not after anything in it."""
+    return "archive/" + blake3(b"evlog.source.v1\n" + os.fsencode(os.path.realpath(path))).hexdigest(8)
+
+
+def find(store: Store, reference: str) -> str:
+    """The archive with this id, the start of this id, or this source file."""
+    stream = complete(store, "archive", reference) or stream_for(reference.replace("\0", ""))
+    if not store.revision(stream):
+        raise BadInput("archive.unknown", f"There is no archive {reference!r}.", "List them: evlog archive list")
+    return stream
+
+
+def pieces(store: Store, stream: str, generation: int, after: int = 0) -> Iterator[tuple[Grew, Row]]:
+    """The events that hold a generation's bytes, from those that reach past byte `after`."""
+    current = 0
+    for row in store.read(stream):
+        with suppress(Unreadable):  # An event from a later evlog does not keep the bytes from coming out.
+            fact = ARCHIVE.decode(row.type, row.data)
+            if isinstance(fact, Started):
+                current += 1
+            elif isinstance(fact, Grew) and current == generation and fact.offset + fact.size > after:
+                yield fact, row
+
+
+def content_of(store: Store, row: Row) -> bytes:
+    content = store.content(row)
+    if content is None:
+        hint = "See by whom and why: evlog events --stream log/erasures"
+        raise BadInput("content.erased", f"The content of {row.stream} was erased.", hint)
+    return content
+
+
+class Stored:
+    """One generation of an archive, as it stood when this was made. By default the newest."""
+
+    def __init__(self, store: Store, stream: str, generation: int | None = None) -> None:
+        self._store = store
+        self.stream = stream
+        self.archive: Archive = load(store, ARCHIVE, stream).state
+        total = len(self.archive.generations)
+        self.number = total if generation is None else generation
+        if not 1 <= self.number <= total:
+            raise BadInput(
+                "archive.no_such_generation",
+                f"{stream} has no generation {self.number}. It has {total}, counted from 1.",
+                f"See them: {command('replay', '--stream', stream)}",
+            )
+        self.generation = self.archive.generations[self.number - 1]
+
+    def chunks(self) -> Iterator[bytes]:
+        offset = 0
+        for fact, row in pieces(self._store, self.stream, self.number):
+            if offset >= self.generation.size:
+                return
+            content = content_of(self._store, row)
+            if (fact.offset, fact.size) != (offset, len(content)):
+                raise damaged(f"event {row.seq} does not continue {self.stream} at byte {offset}")
+            offset += fact.size
+            yield content
+
+    def export(self) -> Iterator[bytes]:
+        """A file's exact bytes. A captured list, stored one message a line, becomes a JSON array again."""
+        if self.archive.source is not None:
+            yield from self.chunks()
+            return
+        yield b"["
+        for index, chunk in enumerate(self.chunks()):
+            yield (b",\n" if index else b"\n") + chunk[:-1].replace(b"\n", b",\n")
+        yield b"\n]\n"
+
+    def items(self) -> Iterator[Item]:
+        return reading.read(self.chunks, reading.MESSAGES if self.archive.source is None else None)

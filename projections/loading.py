@@ -1,0 +1,48 @@
+"""One stream's current state, folded from its own events."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from ..eventstore.errors import BadInput, command, damaged
+from ..eventstore.records import Row
+from ..eventstore.store import Store
+from .stream import StreamType, Unreadable
+
+
+class Loaded(NamedTuple):
+    state: Any
+    revision: int = 0
+    unreadable: str | None = None
+    """Why the state is not the whole truth: the first event that could not be folded."""
+
+
+def advance(stream_type: StreamType[Any], loaded: Loaded, rows: Iterable[Row]) -> Loaded:
+    state, revision, unreadable = loaded
+    for row in rows:
+        revision += 1
+        if row.revision != revision:
+            raise damaged(f"{row.stream} has no revision {revision}")
+        try:
+            state = stream_type.fold(state, stream_type.decode(row.type, row.data))
+        except Unreadable as error:
+            unreadable = unreadable or f"event {row.seq} cannot be read: {error}"
+    return Loaded(state, revision, unreadable)
+
+
+def load(store: Store, stream_type: StreamType[Any], stream: str, known: Loaded | None = None) -> Loaded:
+    known = known or Loaded(stream_type.initial)
+    return advance(stream_type, known, store.read(stream, known.revision))
+
+
+def complete(store: Store, kind: str, identifier: str) -> str | None:
+    """The stream of this kind whose id is `identifier` or the only one to start with it."""
+    wanted = f"{kind}/{identifier.removeprefix(kind + '/')}"
+    names = store.streams(wanted, limit=4) if identifier and identifier.isprintable() else []
+    if len(names) > 1 and names[0] != wanted:
+        candidates = ", ".join(name.partition("/")[2] for name in names)
+        raise BadInput(
+            "id.ambiguous",
+            f"{identifier!r} fits more than one {kind}: {candidates}{', ...' * (len(names) > 3)}",
+            f"Give more of the id, as in {command('events', '--stream', names[0])}",
+        )
+    return names[0] if names else None

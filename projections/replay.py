@@ -1,0 +1,199 @@
+"""The audit: verify the log, check every rule again and rebuild all state. It never reads the index."""
+
+import copy
+from collections.abc import Callable
+from contextlib import closing
+from datetime import datetime
+from functools import partial
+from itertools import takewhile
+from typing import Any
+
+import msgspec
+from blake3 import blake3
+
+from ..eventstore.errors import BadInput, Error
+from ..eventstore.records import Finding, Row, check_stream, kind_of
+from ..eventstore.store import Store, timestamp
+from ..eventstore.verify import Verification
+from .audit import LISTED, Audit, Findings, KindSummary, Step, Unfinished
+from .loading import complete
+from .projection import as_record
+from .registry import Registry
+from .slots import Slot, Slots
+from .stream import StreamType, Unreadable
+
+_canonical = msgspec.json.Encoder(order="deterministic").encode
+
+
+def replay(
+    store: Store,
+    registry: Registry,
+    to: int | datetime | None = None,
+    stream: str | None = None,
+    progress: Callable[[int, int], None] | None = None,
+) -> Audit:
+    """The whole chain is verified even with `to`: only later links can expose a rewritten prefix."""
+    if stream is not None:
+        check_stream(stream)
+        stream = complete(store, *stream.split("/", 1)) or stream
+    findings = Findings()
+    verification = Verification(store, partial(findings.add, "damaged"))
+    wanted = _up_to(to)
+    with closing(Slots()) as slots:
+        rebuild = _Rebuild(registry, findings, slots, stream)
+        stopped = False
+        for page in verification.pages():
+            rows = [] if stopped else page if wanted is None else list(takewhile(wanted, page))
+            stopped = stopped or len(rows) < len(page)
+            rebuild.take(rows)
+            if progress and page:
+                progress(page[-1].seq, max(page[-1].seq, verification.note.head.seq if verification.note else 0))
+        audit = rebuild.result()
+    if isinstance(to, int) and to > verification.head.seq and audit.verdict != "damaged":
+        message = f"The log ends at event {verification.head.seq}, before {to}."
+        raise BadInput("replay.past_end", message, "Replay all of it: evlog replay")
+    if stream is not None and not audit.story and to is None and audit.verdict != "damaged":
+        raise BadInput("stream.unknown", f"There is no stream {stream}.", "See what there is: evlog events")
+    audit.log_id, audit.blobs, audit.erased_blobs = store.id, verification.blobs, verification.erased_blobs
+    audit.notices = _notices(store, verification, rebuild.last, stopped)
+    return audit
+
+
+def unopenable(error: Error) -> Audit:
+    """The audit of a log that is too damaged to open."""
+    findings = Findings()
+    findings.add("damaged", Finding(None, "file.unreadable", error.message))
+    return Audit(verdict="damaged", findings=findings.listed(), findings_total=1)
+
+
+def _up_to(to: int | datetime | None) -> Callable[[Row], bool] | None:
+    if isinstance(to, datetime):
+        latest = timestamp(to.timestamp())
+        return lambda row: row.at <= latest
+    return None if to is None else lambda row: row.seq <= to
+
+
+def _notices(store: Store, verification: Verification, last: Row | None, stopped: bool) -> list[str]:
+    notices = ["No checkpoint anchors this log: whoever can write its files could have rewritten all of it."]
+    if verification.note is None:
+        notices.append("The head note is missing, as in a copy or a backup: a lost tail would not show.")
+    elif verification.note.head.seq < verification.head.seq:
+        notices.append(f"The head note vouches for the log up to event {verification.note.head.seq} only.")
+    if stopped:
+        notices.append(f"State and rules are as of event {last.seq if last else 0}. The whole chain was verified.")
+    if stopped and last and last.commit_end > last.seq:
+        notices.append(f"That is inside a commit which runs to event {last.commit_end}.")
+    if verification.erased_blobs:
+        notices.append(f"The content of {verification.erased_blobs} events was erased, under a tombstone.")
+    if store.database.is_copy:
+        notices.append("The log could not be opened in place, so a temporary copy was read.")
+    return notices
+
+
+class _Rebuild:
+    def __init__(self, registry: Registry, findings: Findings, slots: Slots, told: str | None) -> None:
+        self._registry = registry
+        self._findings = findings
+        self._slots = slots
+        self._told = told
+        self._story: list[Step] = []
+        self._projections = {name: copy.deepcopy(p.initial) for name, p in registry.projections.items()}
+        self._free_form = blake3(b"evlog.free-form.v1\n")
+        self._events = 0
+        self.last: Row | None = None
+
+    def take(self, rows: list[Row]) -> None:
+        recent, type_for = self._slots.recent, self._registry.type_for
+        free_form = []
+        for row in rows:
+            stream = row.stream
+            stream_type = type_for(stream.partition("/")[0])
+            slot = recent.get(stream) or self._slots.load(stream, stream_type and stream_type.initial)
+            if row.revision != slot[0] + 1:
+                self._out_of_order(row, slot[0])
+            slot[0] = row.revision
+            if stream_type is None:
+                free_form.append(f"{stream}\n{row.type}\n{row.data}\n")
+                problem = None
+            else:
+                problem = self._fold(stream_type, slot, row)
+            if stream == self._told:
+                step = Step(row.seq, row.revision, row.at, row.type, as_record(row).data, slot[1], problem)
+                self._story.append(step)
+        self._free_form.update("".join(free_form).encode())
+        self._project(rows)
+        self._events += len(rows)
+        self.last = rows[-1] if rows else self.last
+
+    def _fold(self, stream_type: StreamType[Any], slot: Slot, row: Row) -> str | None:
+        try:
+            fact = stream_type.decode(row.type, row.data)
+            rule = stream_type.violation(slot[1], fact)
+            slot[1] = stream_type.fold(slot[1], fact)
+        except Unreadable as error:
+            verdict = "incomplete" if error.code == "type.unknown" else "violations"
+            self._findings.add(verdict, Finding(row.seq, error.code, f"{row.stream}: {error}"))  # type: ignore[arg-type]
+            return error.code
+        except Exception as error:  # A user's fold must not end an audit.
+            self._plugin_failed(row, f"the {stream_type.kind} stream type", error)
+            return "plugin.failed"
+        # After damage, a state may lack events, so a broken rule proves nothing.
+        if rule and not self._findings.damaged_before(row.seq):
+            self._findings.add("violations", Finding(row.seq, rule, f"{row.stream}: {row.type} breaks {rule}"))
+        return rule
+
+    def _project(self, rows: list[Row]) -> None:
+        if not self._projections:
+            return
+        for row in rows:
+            record = as_record(row)
+            for name, state in self._projections.items():
+                try:
+                    self._projections[name] = self._registry.projections[name].evolve(state, record)
+                except Exception as error:
+                    self._plugin_failed(row, f"the projection {name}", error)
+
+    def _plugin_failed(self, row: Row, who: str, error: Exception) -> None:
+        self._findings.add("incomplete", Finding(row.seq, "plugin.failed", f"{who} raised {error!r:.200}"))
+
+    def _out_of_order(self, row: Row, previous: int) -> None:
+        if not self._findings.damaged_before(row.seq):
+            message = f"{row.stream} goes from revision {previous} to {row.revision}"
+            self._findings.add("damaged", Finding(row.seq, "revision.broken", message))
+
+    def result(self) -> Audit:
+        digest = blake3(b"evlog.state.v1\n" + self._free_form.digest())
+        kinds: dict[str, KindSummary] = {}
+        unfinished: list[Unfinished] = []
+        for stream, (revision, state) in self._slots.by_name():
+            stream_type = self._registry.type_for(kind := kind_of(stream))
+            summary = kinds.get(kind) or kinds.setdefault(kind, KindSummary(rules_checked=bool(stream_type)))
+            summary.streams += 1
+            summary.events += revision if isinstance(revision, int) else 0
+            if stream_type is None:
+                continue
+            digest.update(_digestible(stream, revision, state))
+            if reason := stream_type.unfinished(state):
+                summary.unfinished += 1
+                if len(unfinished) < LISTED:
+                    unfinished.append(Unfinished(stream, reason))
+        return Audit(
+            verdict=self._findings.verdict(self._events),
+            events=self._events,
+            head=self.last.hash if self.last else None,
+            state_digest=digest.hexdigest(),
+            findings=self._findings.listed(),
+            findings_total=self._findings.total,
+            unfinished=unfinished,
+            kinds=kinds,
+            projections=self._projections,
+            story=self._story,
+        )
+
+
+def _digestible(stream: str, revision: int, state: object) -> bytes:
+    try:
+        return _canonical([stream, revision, state]) + b"\n"
+    except TypeError as error:
+        message = f"The state of {stream} cannot be written as JSON: {error}."
+        raise BadInput("plugin.invalid", message, "Build states from evlog.State and JSON values.") from None

@@ -1,0 +1,1 @@
+"""Pure readers of transcripts: bytes in, one common view out."""

@@ -1,0 +1,162 @@
+"""From bytes to JSON records, past any damage, in memory that follows the longest line."""
+
+import json
+import re
+from codecs import BOM_UTF8
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import orjson
+
+from .view import Json, Oddity
+
+MAX_RECORD_BYTES = 256 << 20
+
+_LENIENT = json.JSONDecoder(strict=False)
+_SPACE = re.compile(r"[ \t\r\n]*")
+_RUNS = re.compile(rb"[^\0]+|\0+")
+# Read backwards, a quote is followed by the backslashes that may escape it.
+_REVERSED_TOKEN = re.compile(r'[{}]|"\\*')
+_ESCAPE = re.compile(
+    r"\\(?:u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}|(u[dD][89a-fA-F][0-9a-fA-F]{2})|.)"
+)
+
+Framed = tuple[int, Json] | Oddity
+
+
+def records(chunks: Iterable[bytes]) -> Iterator[Framed]:
+    """Each JSON object with its offset, and an oddity for whatever else there is."""
+    for offset, line in _lines(chunks):
+        if isinstance(line, int):
+            yield Oddity(offset, line, "record_too_large")
+            continue
+        try:
+            value = orjson.loads(line)
+        except orjson.JSONDecodeError:
+            yield from _damaged_line(offset, line)
+        else:
+            yield (offset, value) if isinstance(value, dict) else Oddity(offset, len(line), "not_an_object")
+
+
+def document(content: bytes) -> tuple[Any, list[Oddity]]:
+    """One JSON value. Raises ValueError, which says where, if the bytes are not one."""
+    try:
+        return orjson.loads(content), []
+    except orjson.JSONDecodeError:
+        pass
+    content = content.removeprefix(BOM_UTF8)
+    try:
+        value, code = _mended(content.rstrip(b"\0"))
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None
+    return value, [Oddity(0, len(content), code)] if code else []
+
+
+def _lines(chunks: Iterable[bytes]) -> Iterator[tuple[int, bytes | int]]:
+    """Lines with their newline, or only the length of one past the limit. Nothing but 0x0A ends a line."""
+    offset = length = 0
+    pieces: list[bytes] = []
+    for chunk in chunks:
+        start = 0
+        while start < len(chunk):
+            end = chunk.find(b"\n", start) + 1
+            piece = chunk[start : end or None]
+            start += len(piece)
+            length += len(piece)
+            pieces.append(piece)
+            if length > MAX_RECORD_BYTES:
+                pieces.clear()
+            if end:
+                line, pieces = b"".join(pieces), []
+                yield offset, line or length
+                offset, length = offset + length, 0
+    if length:
+        yield offset, b"".join(pieces) or length
+
+
+def _damaged_line(offset: int, line: bytes) -> Iterator[Framed]:
+    for run in _RUNS.finditer(line):
+        piece = run[0].removeprefix(BOM_UTF8)
+        start = offset + run.end() - len(piece)
+        if piece.startswith(b"\0"):
+            yield Oddity(start, len(piece), "nul_run")
+        elif piece.strip():
+            yield from _pieces(start, piece, at_end=run.end() == len(line) and not line.endswith(b"\n"))
+
+
+def _pieces(offset: int, piece: bytes, at_end: bool) -> Iterator[Framed]:
+    """Whole records from the front and from the back, and what is left between them."""
+    text = piece.decode("latin-1")  # One character a byte, so that positions are offsets.
+    front, start = _objects_from_front(text)
+    back, end = _objects_from_back(text, start)
+    for index, (first, last) in enumerate(front):
+        if index:
+            yield Oddity(offset + first, last - first, "records_on_one_line")
+        yield from _record(offset + first, piece[first:last])
+    if broken := piece[start:end].rstrip():
+        yield Oddity(offset + start, len(broken), "torn_tail" if at_end and not back else "broken_record")
+    for first, last in back:
+        yield from _record(offset + first, piece[first:last])
+
+
+def _objects_from_front(text: str) -> tuple[list[tuple[int, int]], int]:
+    spans = []
+    position = _skip_space(text, 0)
+    while text.startswith("{", position):
+        try:
+            _, end = _LENIENT.raw_decode(text, position)
+        except (ValueError, RecursionError):
+            break
+        spans.append((position, end))
+        position = _skip_space(text, end)
+    return spans, position
+
+
+def _objects_from_back(text: str, limit: int) -> tuple[list[tuple[int, int]], int]:
+    """Matching braces backwards takes one pass, where trying each `{` in turn could take very many."""
+    spans: list[tuple[int, int]] = []
+    end = len(text.rstrip())
+    depth, quoted = 0, False
+    for token in _REVERSED_TOKEN.finditer(text[limit:][::-1]):
+        position = len(text) - 1 - token.start()
+        if depth == 0 and (token[0] != "}" or position != end - 1):
+            break
+        if token[0][0] == '"':
+            quoted ^= len(token[0]) % 2 == 1
+        elif not quoted:
+            depth += 1 if token[0] == "}" else -1
+        if depth == 0:
+            if _objects_from_front(text[position:end])[0] != [(0, end - position)]:
+                break
+            spans.append((position, end))
+            end = position
+    return spans[::-1], end
+
+
+def _skip_space(text: str, position: int) -> int:
+    return match.end() if (match := _SPACE.match(text, position)) else position
+
+
+def _record(offset: int, content: bytes) -> Iterator[Framed]:
+    try:
+        value, code = _mended(content)
+    except (ValueError, RecursionError):
+        yield Oddity(offset, len(content), "broken_record")
+        return
+    if code:
+        yield Oddity(offset, len(content), code)
+    yield offset, value
+
+
+def _mended(content: bytes) -> tuple[Any, str | None]:
+    """Parse what strict JSON refuses, with U+FFFD for what is not text, and name the fault."""
+    try:
+        return orjson.loads(content), None
+    except orjson.JSONDecodeError:
+        pass
+    decoded = content.decode(errors="replace")
+    text = _ESCAPE.sub(lambda escape: r"\ufffd" if escape[1] else escape[0], decoded)
+    value = _LENIENT.decode(text)
+    if text != decoded:
+        return value, "lone_surrogate"
+    return value, "irregular_json" if decoded.encode() == content else "invalid_utf8"

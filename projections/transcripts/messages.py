@@ -1,0 +1,79 @@
+"""Lists of OpenAI or Anthropic messages: bare, inside a request or a trajectory, or one a line."""
+
+from collections.abc import Iterator, Sequence
+
+from blake3 import blake3
+
+from . import anthropic, openai
+from .view import Entry, Header, Items, Json, Kind, Records, Usage, mapping, mappings, string
+
+_CONTAINERS = ("messages", "history", "traj")
+_SPEAKERS: dict[str | None, Kind] = {"user": "prompt", "assistant": "answer"}
+_ROLES = ("system", "developer", "user", "assistant", "tool", "function")
+
+
+def is_message(value: object) -> bool:
+    message = mapping(value)
+    has_body = any(field in message for field in ("content", "tool_calls", "function_call"))
+    return (message.get("role") in _ROLES and has_body) or message.get("type") in openai.ITEM_TYPES
+
+
+def container_in(record: Json) -> str | None:
+    return next((name for name in _CONTAINERS if isinstance(record.get(name), list)), None)
+
+
+def listed_in(record: Json) -> list[Json] | None:
+    return mappings(record[name]) if (name := container_in(record)) else None
+
+
+def recognises(record: Json) -> bool:
+    return any(map(is_message, listed_in(record) or [record]))
+
+
+def read(records: Records) -> Items:
+    header = Header("openai")  # A list of nothing but text could be either.
+    for offset, record in records:
+        listed = listed_in(record)
+        messages = [record] if listed is None else listed
+        response = mapping(record.get("response"))
+        if "system" in record or "claude" in (string(record.get("model")) or "") or _has_blocks(messages):
+            header.format = "anthropic"
+        if listed is not None:
+            yield from anthropic.entries(offset, record.get("system"), "context")
+        replies = [mapping(choice.get("message")) for choice in mappings(response.get("choices"))[:1]]
+        # Each request log repeats the history before it, so a step is known by all that led to it.
+        history = blake3()
+        for message in (*messages, *(replies or [response])):
+            for entry in entries(offset, message):
+                if response and entry.kind != "thinking":
+                    step = f"{entry.kind}\0{entry.call_id}\0{entry.text}\0"
+                    entry.key = history.update(step.encode()).hexdigest(16)
+                yield entry
+            yield from _usage(message)
+        if replies:
+            yield from _usage(response)
+    yield header
+
+
+def entries(offset: int, message: Json) -> Iterator[Entry]:
+    role = string(message.get("role"))
+    if role in ("tool", "function"):
+        yield from openai.chat_results(offset, message)
+    elif role:
+        content = message.get("content")
+        answers_call = any(block.get("type") == "tool_result" for block in mappings(content))
+        yield from anthropic.entries(offset, content, "context" if answers_call else _SPEAKERS.get(role, "context"))
+        yield from openai.chat_calls(offset, message)
+    else:
+        yield from openai.item_entries(offset, message)
+
+
+def _has_blocks(messages: Sequence[Json]) -> bool:
+    blocks = (block for message in messages for block in mappings(message.get("content")))
+    return any(block.get("type") in anthropic.BLOCK_TYPES for block in blocks)
+
+
+def _usage(response: Json) -> Iterator[Usage]:
+    if tokens := mapping(response.get("usage")):
+        dialect = openai if "prompt_tokens" in tokens or "input_tokens_details" in tokens else anthropic
+        yield dialect.usage(string(response.get("id")), tokens, string(response.get("model")))

@@ -1,0 +1,139 @@
+"""Telling a transcript's format from its content, and reading it in that format."""
+
+from codecs import BOM_UTF8
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, islice
+from typing import NamedTuple
+
+import zstandard
+
+from . import atif, claude, codex, framing, gemini, messages
+from .view import Header, Item, Items, Json, Oddity, Records, mapping
+
+Chunks = Callable[[], Iterable[bytes]]
+"""Gives the transcript's bytes from the start, each time it is called."""
+
+_ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
+_ZSTD_STEP = 256  # A few bytes of input can stand for 128 KiB, so little is fed at a time.
+_SNIFFED_RECORDS = 200
+_SNIFFED_BYTES = 32 << 20
+
+
+class Format(NamedTuple):
+    recognises: Callable[[Json], bool]
+    read: Callable[[Records], Items]
+
+
+CLIENTS = [Format(module.recognises, module.read) for module in (gemini, claude, codex, atif)]
+MESSAGES = Format(messages.recognises, messages.read)
+
+
+class NotATranscript(Exception):
+    """Its text completes "it is not a transcript: ..."."""
+
+
+def read(chunks: Chunks, known: Format | None = None) -> Iterator[Item]:
+    """Everything in a transcript, its header last. Bytes of no known format give only a header."""
+    oddities: list[Oddity] = []
+    try:
+        found, framed = (known, framing.records(chunks())) if known else detect(chunks, oddities)
+    except NotATranscript:
+        yield Header("unknown")
+        return
+
+    def records() -> Records:
+        for item in framed:
+            if isinstance(item, Oddity):
+                oddities.append(item)
+            else:
+                yield item
+
+    for item in found.read(records()):
+        if oddities:
+            yield from oddities
+            oddities.clear()
+        yield item
+
+
+def detect(chunks: Chunks, oddities: list[Oddity]) -> tuple[Format, Iterable[framing.Framed]]:
+    """The format, and the records, still unread. `oddities` receives faults in the compression."""
+    first = next(filter(None, (chunk.removeprefix(BOM_UTF8).lstrip() for chunk in _plain(chunks, []))), b"")[:1]
+    if not first:
+        raise NotATranscript("it is empty")
+    sample = [] if first == b"[" else _sample(_plain(chunks, []), opens_object=first == b"{")
+    lines = framing.records(_plain(chunks, oddities))
+    if found := _format_of(sample, CLIENTS):
+        return found, lines
+    reason = "it holds no JSON"
+    if first in b"[{":
+        try:
+            return _document(_plain(chunks, oddities))
+        except ValueError as error:
+            reason = f"it is no whole JSON document ({error})"
+    if found := _format_of(sample, [MESSAGES]):
+        return found, lines
+    raise NotATranscript("its records are in no format that evlog knows" if sample else reason)
+
+
+def _format_of(records: list[Json], formats: list[Format]) -> Format | None:
+    return next((found for record in records for found in formats if found.recognises(record)), None)
+
+
+def _sample(chunks: Iterable[bytes], opens_object: bool) -> list[Json]:
+    """The first records, until one names a client. Only what looks like JSON is searched far."""
+
+    def bounded() -> Iterator[bytes]:
+        budget = framing.MAX_RECORD_BYTES if opens_object else _SNIFFED_BYTES
+        for chunk in chunks:
+            yield chunk
+            if (budget := budget - len(chunk)) < 0:
+                return
+
+    sample = []
+    for item in islice(framing.records(bounded()), _SNIFFED_RECORDS):
+        if not isinstance(item, Oddity):
+            sample.append(item[1])
+            if _format_of(sample[-1:], CLIENTS) or item[0] > _SNIFFED_BYTES:
+                break
+    return sample
+
+
+def _document(chunks: Iterable[bytes]) -> tuple[Format, Iterable[framing.Framed]]:
+    content = bytearray()
+    for chunk in chunks:
+        content += chunk
+        if len(content) > framing.MAX_RECORD_BYTES:
+            raise ValueError("one may be 256 MiB at most")
+    value, oddities = framing.document(bytes(content))
+    record = {"messages": value} if isinstance(value, list) else mapping(value)
+    if found := _format_of([record], [*CLIENTS, MESSAGES]):
+        return found, [*oddities, (0, record)]
+    raise NotATranscript("it is JSON, but in no format that evlog knows")
+
+
+def _plain(chunks: Chunks, oddities: list[Oddity]) -> Iterator[bytes]:
+    rest = iter(chunks())
+    start = b""
+    while len(start) < len(_ZSTD_MAGIC) and (chunk := next(rest, None)) is not None:
+        start += chunk
+    whole = chain([start], rest)
+    return _decompressed(whole, oddities) if start.startswith(_ZSTD_MAGIC) else whole
+
+
+def _decompressed(chunks: Iterable[bytes], oddities: list[Oddity]) -> Iterator[bytes]:
+    decompressor = zstandard.ZstdDecompressor()
+    frame = decompressor.decompressobj()
+    offset = 0
+    try:
+        for piece in (c[at : at + _ZSTD_STEP] for c in chunks for at in range(0, len(c), _ZSTD_STEP)):
+            while piece:
+                if frame.eof:
+                    frame = decompressor.decompressobj()
+                if plain := frame.decompress(piece):
+                    offset += len(plain)
+                    yield plain
+                piece = frame.unused_data if frame.eof else b""
+    except zstandard.ZstdError:
+        pass
+    if not frame.eof:
+        oddities.append(Oddity(offset, 0, "broken_compression"))

@@ -1,0 +1,104 @@
+"""The common view of a conversation, whatever wrote it."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any, Literal
+
+import msgspec
+
+Json = dict[str, Any]
+Kind = Literal["prompt", "answer", "thinking", "call", "result", "context", "notice", "compaction", "turn_end"]
+
+
+class Entry(msgspec.Struct, omit_defaults=True, gc=False):
+    """One step of a conversation. `context` is text that the client, not a person, gave the model."""
+
+    kind: Kind
+    offset: int
+    """Where its record starts in the transcript, after any decompression."""
+    text: str = ""
+    at: str | None = None
+    key: str | None = None
+    """The same in every copy of this step, in whichever file. None where copies cannot be told."""
+    call_id: str | None = None
+    tool: str | None = None
+    arguments: Any = None
+    failed: bool = False
+    made_up: bool = False
+    """A result that the client invented after a crash. It does not answer the call."""
+    subagent: bool = False
+    copied: bool = False
+    """The record itself says that it was copied from another session."""
+
+
+class Usage(msgspec.Struct, gc=False):
+    """The tokens of one response. It may be reported again, under the same key, with higher counts."""
+
+    key: str | None
+    input_tokens: int
+    """Cached tokens included."""
+    cached_tokens: int
+    output_tokens: int
+    model: str | None = None
+    at: str | None = None
+
+
+class Header(msgspec.Struct):
+    """What is known of the whole transcript. A reader sends it last."""
+
+    format: str
+    session: str | None = None
+    cwd: str | None = None
+    began: str | None = None
+    ended: str | None = None
+    continues_another: bool = False
+
+    def saw(self, at: str | None) -> str | None:
+        if at:
+            self.began = self.began or at
+            self.ended = at
+        return at
+
+
+class Oddity(msgspec.Struct, frozen=True):
+    """Damage that the transcript already had when it was archived. It is no sign of tampering."""
+
+    offset: int
+    length: int
+    code: str
+
+
+Item = Entry | Usage | Header | Oddity
+Records = Iterable[tuple[int, Json]]
+Items = Iterator[Entry | Usage | Header]
+
+
+# No format is a promised interface, so a field of the wrong type counts as absent.
+
+
+def string(value: object) -> str | None:
+    return value if isinstance(value, str) else None
+
+
+def mapping(value: object) -> Json:
+    return value if isinstance(value, dict) else {}
+
+
+def mappings(value: object) -> list[Json]:
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
+def count(value: object) -> int:
+    return value if type(value) is int and 0 <= value < 1 << 40 else 0
+
+
+def text_of(content: object) -> str:
+    """The words in a string, a content part or a list of parts, with a label for each picture."""
+    if isinstance(content, str):
+        return content
+    texts = []
+    for part in content if isinstance(content, list) else [content]:
+        if text := string(part) or string(mapping(part).get("text")):
+            texts.append(text)
+        elif "image" in (string(mapping(part).get("type")) or ""):
+            texts.append("[image]")
+    return "\n".join(texts)
