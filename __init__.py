@@ -1,0 +1,54 @@
+"""evlog: a flight recorder for coding agents. The names here are the whole public API."""
+
+TYPE_CHECKING = False  # Importing typing would slow down every hook call.
+if TYPE_CHECKING:
+    from .commands.append import Event as Event
+    from .commands.capture import Captured as Captured
+    from .commands.handle import Log as Log
+    from .commands.handle import open_log
+    from .commands.importing import Imported as Imported
+    from .eventstore.errors import BadInput as BadInput
+    from .eventstore.errors import Conflict as Conflict
+    from .eventstore.errors import Error as Error
+    from .eventstore.errors import Failure as Failure
+    from .eventstore.errors import Refused as Refused
+    from .projections.audit import Audit as Audit
+    from .projections.catalogue import ArchiveSummary as ArchiveSummary
+    from .projections.conversation import Conversation as Conversation
+    from .projections.projection import Projection as Projection
+    from .projections.projection import Record as Record
+    from .projections.stream import Fact as Fact
+    from .projections.stream import State as State
+    from .projections.stream import StreamType as StreamType
+    from .projections.transcripts.view import Entry as Entry
+    from .projections.transcripts.view import Oddity as Oddity
+
+    open = open_log
+else:
+    _MODULES = {
+        "commands.append": ["Event"],
+        "commands.capture": ["Captured"],
+        "commands.handle": ["Log", "open"],
+        "commands.importing": ["Imported"],
+        "eventstore.errors": ["BadInput", "Conflict", "Error", "Failure", "Refused"],
+        "projections.audit": ["Audit"],
+        "projections.catalogue": ["ArchiveSummary"],
+        "projections.conversation": ["Conversation"],
+        "projections.projection": ["Projection", "Record"],
+        "projections.stream": ["Fact", "State", "StreamType"],
+        "projections.transcripts.view": ["Entry", "Oddity"],
+    }
+    _HOMES = {name: module for module, names in _MODULES.items() for name in names}
+    __all__ = sorted(_HOMES)
+
+    def __getattr__(name):
+        from importlib import import_module
+
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        module = import_module(f".{_HOMES[name]}", __name__)
+        value = globals()[name] = getattr(module, "open_log" if name == "open" else name)
+        return value
+
+    def __dir__():
+        return __all__

@@ -1,0 +1,149 @@
+"""`evlog archive ...`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from ..eventstore.errors import command as command_line
+from . import render
+from .app import call, command, group
+
+if TYPE_CHECKING:
+    from ..projections.catalogue import ArchiveSummary
+    from ..projections.conversation import Conversation
+    from ..projections.transcripts.view import Entry
+
+archive = group("archive", "List, read and export archived transcripts.")
+
+ArchiveId = Annotated[str, Argument(help="An archive's id, the start of it, or its source's path.")]
+Generation = Annotated[int | None, Option(metavar="N", help="Counted from 1. Default: the newest.")]
+
+_BRIEF_LINES = 8
+_BRIEF_CHARACTERS = 800
+_STYLES = {"prompt": "bold cyan", "answer": "bold green", "call": "yellow", "result": "yellow"}
+
+
+@command("list", "evlog archive list", archive)
+def list_() -> None:
+    """List archives. What a fork or a resumed session copied is counted for the original."""
+    with call.reader() as log, render.progress("Reading transcripts") as progress:
+        archives = log.archives(progress=progress)
+    call.show(archives, lambda: _print_list(archives))
+
+
+def _print_list(archives: "list[ArchiveSummary]") -> None:
+    if not archives:
+        render.say("Nothing is archived yet. Start with: evlog import PATH")
+        return
+    render.table(
+        ["id", "format", "prompts", "calls", "tokens in", "out", "source"],
+        [(a.id, a.format, a.prompts, a.tool_calls, a.input_tokens, a.output_tokens, _source(a)) for a in archives],
+    )
+
+
+def _source(summary: "ArchiveSummary") -> str:
+    counted = [
+        (summary.unanswered_calls, "unanswered call", None),
+        (summary.orphan_results, "orphan result", None),
+        (summary.oddities, "oddity", "oddities"),
+        (summary.copied, "copied step", None),
+        (summary.generations if summary.generations > 1 else 0, "generation", None),
+    ]
+    notes = [render.plural(*note) for note in counted if note[0]] + ["import unfinished"] * (not summary.complete)
+    source = summary.source or "captured"
+    return (source if len(source) <= 48 else "..." + source[-45:]) + (f" ({', '.join(notes)})" if notes else "")
+
+
+@command("show", "evlog archive show 3f2a", archive)
+def show(
+    id: ArchiveId,
+    generation: Generation = None,
+    full: Annotated[bool, Option("--full", help="Do not shorten tool calls, results and context.")] = False,
+) -> None:
+    """Show an archive as a conversation."""
+    with call.reader() as log:
+        conversation = log.conversation(id, generation=generation)
+        _warn_if_partial(conversation)
+        if call.json:
+            _stream_json(conversation)
+        else:
+            _print_conversation(conversation, full)
+
+
+@command("export", "evlog archive export 3f2a > session.jsonl", archive)
+def export(id: ArchiveId, generation: Generation = None) -> None:
+    """Write an archive's exact bytes to stdout."""
+    with call.reader() as log:
+        conversation = log.conversation(id, generation=generation)
+        _warn_if_partial(conversation)
+        if not call.json:
+            for chunk in conversation.export():
+                render.raw(chunk)
+            return
+        from base64 import b64encode
+
+        render.json({**_facts(conversation), "base64": b64encode(b"".join(conversation.export())).decode()})
+
+
+def _facts(conversation: "Conversation") -> dict[str, object]:
+    names = ("id", "source", "generation", "generations", "parts_at", "complete")
+    return {name: getattr(conversation, name) for name in names}
+
+
+def _warn_if_partial(conversation: "Conversation") -> None:
+    if not conversation.complete:
+        again = command_line("import", conversation.source)
+        render.warn(f"This is only the start of the file: its import did not finish. Run: {again}")
+
+
+def _stream_json(conversation: "Conversation") -> None:
+    from ..projections.transcripts.view import Oddity
+
+    for _ in conversation.export():  # Damaged content must fail before the one JSON value has begun.
+        pass
+    render.raw(render.to_json(_facts(conversation))[:-1] + b',"entries":[')
+    oddities, separator = [], b""
+    for item in conversation.entries():
+        if isinstance(item, Oddity):
+            oddities.append(item)
+        else:
+            render.raw(separator + render.to_json(item))
+            separator = b","
+    render.raw(b'],"oddities":' + render.to_json(oddities) + b"}\n")
+
+
+def _print_conversation(conversation: "Conversation", full: bool) -> None:
+    from ..projections.transcripts.view import Oddity
+
+    render.say(f"{conversation.id}  {render.one_line(conversation.source or 'captured')}", "bold")
+    if conversation.generations > 1:
+        unit = "byte" if conversation.source else "position"
+        parting = f", parting from the one before at {unit} {conversation.parts_at}" * (conversation.generation > 1)
+        render.say(f"generation {conversation.generation} of {conversation.generations}{parting}")
+    for item in conversation.entries():
+        if isinstance(item, Oddity):
+            render.say(f"\n[oddity] {item.code} at byte {item.offset}, {render.size(item.length)}", "red")
+        elif item.text or item.kind in ("call", "result", "compaction"):
+            _print_entry(item, full)
+
+
+def _print_entry(entry: "Entry", full: bool) -> None:
+    marks = {"failed": entry.failed, "made up by the client": entry.made_up, "sub-agent": entry.subagent}
+    heading = [
+        entry.tool,
+        render.local_time(entry.at),
+        *(f"({mark})" for mark, applies in marks.items() if applies),
+    ]
+    render.say()
+    render.say(render.one_line(" ".join([f"[{entry.kind}]", *filter(None, heading)])), _STYLES.get(entry.kind, "dim"))
+    text = entry.text
+    if entry.kind == "call":
+        text = entry.arguments if isinstance(entry.arguments, str) else render.to_json(entry.arguments).decode()
+    shown = text.rstrip()
+    if not full and entry.kind not in ("prompt", "answer"):
+        shown = "\n".join(shown[:_BRIEF_CHARACTERS].split("\n")[:_BRIEF_LINES])
+    # Indented, so that stored text cannot pass for a heading.
+    if shown:
+        render.say("  " + shown.replace("\n", "\n  "))
+    if left_out := len(text.rstrip()) - len(shown):
+        render.say(f"  ... {render.plural(left_out, 'more character')}; --full shows them", "dim")

@@ -1,0 +1,47 @@
+"""`evlog append` and `evlog events`."""
+
+import os
+import sys
+from typing import Annotated
+
+from typer import Argument, FileBinaryRead, Option
+
+from ..eventstore import blobs
+from ..eventstore import data as event_data
+from . import render
+from .app import call, command
+
+
+@command("append", """evlog append order/17 placed --data '{"sku": "a"}' --expect 0""")
+def append(
+    stream: Annotated[str, Argument(help="kind/id, of a kind of your own.")],
+    type: Annotated[str, Argument(help="What happened.")],
+    data: Annotated[str, Option(metavar="JSON", help="The event's data, or - for stdin. It is never erased.")] = "{}",
+    content: Annotated[FileBinaryRead | None, Option(metavar="FILE", help="Bytes to keep with it, erasably.")] = None,
+    expect: Annotated[int | None, Option(metavar="N", min=0, help="Only at this revision; 0 if new.")] = None,
+    key: Annotated[str | None, Option(metavar="K", help="A repeat with this key adds nothing.")] = None,
+) -> None:
+    """Add an event to a stream of your own."""
+    value = event_data.parse(sys.stdin.buffer.read(event_data.MAX_TEXT_BYTES + 1) if data == "-" else os.fsencode(data))
+    body = content.read(blobs.MAX_BYTES + 1) if content else None
+    with call.writer() as log:
+        record = log.append(stream, type, value, content=body, expect=expect, key=key)
+    call.show(record, lambda: render.say(f"{record.stream} revision {record.revision}, event {record.seq}"))
+
+
+@command("events", "evlog events --stream order/17 --follow")
+def events(
+    stream: Annotated[str | None, Option(metavar="S", help="Only this stream.")] = None,
+    start: Annotated[int, Option("--from", metavar="SEQ", min=0, help="Begin at this event.")] = 1,
+    follow: Annotated[bool, Option("--follow", "-f", help="Wait for new events.")] = False,
+) -> None:
+    """List events, oldest first. With --json, one a line."""
+    with call.reader() as log:
+        for record in log.read(stream, start=start, follow=follow):
+            if call.json:
+                render.json(record._asdict())
+            else:
+                where = f"{record.seq:>6}  {render.local_time(record.at)}  {record.stream} #{record.revision}"
+                render.say(f"{where}  {record.type}  {render.one_line(render.to_json(record.data).decode(), 160)}")
+            if follow:
+                sys.stdout.flush()

@@ -1,0 +1,85 @@
+"""`evlog import` and `evlog capture`."""
+
+import sys
+from collections import Counter
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from ..eventstore.errors import BadInput
+from . import render
+from .app import call, command
+
+if TYPE_CHECKING:
+    from ..commands.capture import Captured
+    from ..commands.importing import Imported
+
+_SHOWN = 20
+_FORMATS = "evlog reads Claude Code, Codex, Gemini CLI, OpenAI and Anthropic message lists, and ATIF."
+
+
+@command("import", "evlog import ~/.claude/projects ~/.codex/sessions")
+def import_(
+    paths: Annotated[list[str], Argument(metavar="PATH...", help="Transcript files or folders.")],
+) -> None:
+    """Archive transcripts byte for byte. Importing again adds only what is new."""
+    with call.writer() as log, render.progress("Importing") as progress:
+        files = log.import_paths(*paths, progress=progress)
+    counts = Counter(file.status for file in files)
+    summary = {status: counts[status] for status in ("new", "grew", "rewritten", "unchanged", "skipped", "failed")}
+    added = sum(file.added_bytes for file in files)
+    failed = [file for file in files if file.status == "failed"]
+    if not failed:
+        call.show({**summary, "added_bytes": added, "files": files}, lambda: _print_import(files, added))
+        return
+    problems = [f"{file.path} was not imported: {file.reason}." for file in failed[:_SHOWN]]
+    if len(files) > 1:
+        problems.append(_tally(files, added))
+    hint = _FORMATS if failed[0].code == "import.not_a_transcript" else "Mend that, then import again."
+    raise BadInput(str(failed[0].code), "\n".join(problems), f"{hint} See what is archived: evlog archive list")
+
+
+def _tally(files: "list[Imported]", added: int) -> str:
+    counts = Counter("skipped (no transcript)" if file.status == "skipped" else file.status for file in files)
+    parts = ", ".join(f"{count:,} {status}" for status, count in counts.items())
+    return f"{render.plural(len(files), 'file')}{': ' if parts else ''}{parts}. Added {render.size(added)}."
+
+
+def _print_import(files: "list[Imported]", added: int) -> None:
+    changed = [file for file in files if file.status in ("new", "grew", "rewritten")]
+    for index, file in enumerate(changed):
+        if file.status == "rewritten":
+            parting = f"generation {file.generation} parts from the one before at byte {file.parts_at}"
+            render.say(f"{file.id}  rewritten  {render.one_line(file.path)} ({parting})")
+        elif index < _SHOWN:
+            render.say(f"{file.id}  {file.status:9}  {render.one_line(file.path)}")
+    render.say(_tally(files, added))
+
+
+@command("capture", "evlog capture support-chat < messages.json")
+def capture(
+    id: Annotated[str, Argument(help="Your name for the conversation.")],
+    all: Annotated[bool, Option("--all", help="Also archive a tool call that has no result yet.")] = False,
+    new_generation: Annotated[
+        bool, Option("--new-generation", help="If the history no longer extends the archive, keep both.")
+    ] = False,
+) -> None:
+    """Archive what is new in the message list on stdin."""
+    from ..commands.capture import read_messages
+
+    messages = read_messages(sys.stdin.buffer)
+    with call.writer() as log:
+        captured = log.capture(id, messages, all=all, new_generation=new_generation)
+    call.show(captured, lambda: _print_capture(captured))
+
+
+def _print_capture(captured: "Captured") -> None:
+    render.say(f"{captured.id} holds {render.plural(captured.archived, 'message')}, {captured.added:,} of them new.")
+    if captured.parts_at is not None:
+        render.say(f"Generation {captured.generation} parts from the one before at position {captured.parts_at}.")
+    if captured.held_back:
+        calls = ", ".join(captured.waiting_for)
+        held = render.plural(captured.held_back, "message")
+        render.say(f"Held back {held}: no result yet for {calls}. --all archives them anyway.")
+    if captured.unanswered_calls:
+        render.say(f"Archived without a result: {', '.join(captured.unanswered_calls)}.")

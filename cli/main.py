@@ -1,0 +1,88 @@
+"""The `evlog` executable: finds the command, and turns errors into messages and exit codes."""
+
+import io
+import os
+import sys
+from importlib import import_module
+from itertools import takewhile
+from typing import Annotated
+
+import typer
+
+from ..eventstore.errors import BadInput, Error, Failure
+from . import render
+from .app import app, call, with_shared_options
+
+# Only the module of the command that was asked for is loaded.
+MODULES = {
+    "importing": ["import", "capture"],
+    "archive": ["archive"],
+    "replay": ["replay"],
+    "events": ["append", "events"],
+}
+_BROKEN_PIPE = 141
+_INTERRUPTED = 130
+
+
+@app.callback(invoke_without_command=True)
+@with_shared_options
+def root(
+    context: typer.Context,
+    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
+    if version:
+        from importlib.metadata import version as installed
+
+        number = installed("agent-evlog")
+        call.show({"version": number}, lambda: render.say(f"evlog {number}"))
+        raise typer.Exit
+    if context.invoked_subcommand is None:
+        render.say(context.get_help())
+
+
+def load_commands(word: str = "") -> None:
+    for module in [module for module, names in MODULES.items() if word in names] or MODULES:
+        import_module(f".{module}", __package__)
+
+
+def main() -> int:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        status = _run(sys.argv[1:])
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Or Python fails to flush at exit.
+        if isinstance(error, BrokenPipeError):
+            return _BROKEN_PIPE
+        return _report(Failure("system.failed", f"The system refused: {error}.", "Mend that, then try again."), False)
+    return status
+
+
+def _run(arguments: list[str]) -> int:
+    as_json = "--json" in takewhile(lambda word: word != "--", arguments)
+    load_commands(*arguments[:1])
+    command = typer.main.get_command(app)
+    try:
+        with command.make_context("evlog", arguments) as context:
+            status = command.invoke(context)
+    except typer.Exit as done:
+        return done.exit_code
+    except typer.TyperException as error:
+        where = getattr(getattr(error, "ctx", None), "command_path", "evlog")
+        message = error.format_message() if hasattr(error, "format_message") else str(error)
+        return _report(BadInput("usage", message, f"See: {where} --help"), as_json)
+    except Error as error:
+        return _report(error, as_json)
+    return status or 0
+
+
+def _report(error: Error, as_json: bool) -> int:
+    sys.stdout.flush()
+    render.warn(f"evlog: {error.message} [{error.code}]\n{error.hint}")
+    if as_json:
+        render.json({"error": {"code": error.code, "message": error.message, "hint": error.hint}})
+    return error.exit_code

@@ -1,0 +1,120 @@
+"""Writing to the terminal. Stored text stays text: control sequences are shown, never obeyed."""
+
+import re
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import datetime
+from typing import TYPE_CHECKING, Any
+
+import orjson
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def safe(text: object) -> str:
+    return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], str(text).replace("\r\n", "\n"))
+
+
+def one_line(text: object, width: int | None = None) -> str:
+    line = safe(text).replace("\n", "\\n").replace("\t", " ")
+    return line if width is None or len(line) <= width else line[: width - 3] + "..."
+
+
+def say(text: object = "", style: str | None = None) -> None:
+    if style and sys.stdout.isatty():
+        _console().print(safe(text), style=style, soft_wrap=True)
+    else:
+        print(safe(text))
+
+
+def warn(text: object) -> None:
+    print(safe(text), file=sys.stderr)
+
+
+def to_json(value: object) -> bytes:
+    try:
+        return orjson.dumps(value, default=_plain, option=orjson.OPT_NON_STR_KEYS)
+    except TypeError:
+        # orjson refuses lone surrogates, huge integers and deep nesting, all of which transcripts hold.
+        import json as tolerant
+
+        return tolerant.dumps(value, default=_plain).encode()
+
+
+def json(value: object) -> None:
+    raw(to_json(value) + b"\n")
+
+
+def raw(content: bytes) -> None:
+    sys.stdout.buffer.write(content)
+
+
+def _plain(value: Any) -> object:
+    if fields := getattr(value, "__struct_fields__", None) or getattr(value, "_fields", None):
+        return {name: getattr(value, name) for name in fields}
+    return list(value) if isinstance(value, set | frozenset | tuple) else repr(value)
+
+
+def table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Numbers are set right; None, which stands for not known, shows as a dash."""
+    from rich.table import Table
+    from rich.text import Text
+
+    def cell(value: object) -> Text:
+        return Text("-" if value is None else f"{value:,}" if type(value) is int else one_line(value))
+
+    body = list(rows)
+    grid = Table(box=None, pad_edge=False, header_style="bold")
+    for index, header in enumerate(headers):
+        numeric = any(type(row[index]) is int for row in body)
+        last = index == len(headers) - 1
+        grid.add_column(header, justify="right" if numeric else "left", no_wrap=not last, overflow="fold")
+    for row in body:
+        grid.add_row(*map(cell, row))
+    console = _console()
+    # Too narrow a terminal wraps lines; it must not cut ids or numbers short.
+    console.width = 1 << 16
+    with console.capture() as drawn:
+        console.print(grid)
+    print("\n".join(line.rstrip() for line in drawn.get().split("\n")), end="")
+
+
+def _console(stderr: bool = False) -> "Console":
+    from rich.console import Console
+
+    return Console(stderr=stderr, markup=False, highlight=False, emoji=False)
+
+
+@contextmanager
+def progress(label: str) -> Iterator[Callable[[int, int], None] | None]:
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from rich.progress import Progress
+
+    with Progress(console=_console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task(label, total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)
+
+
+def local_time(at: str | None) -> str | None:
+    try:
+        return at and f"{datetime.fromisoformat(at).astimezone():%Y-%m-%d %H:%M:%S}"
+    except (ValueError, OverflowError, TypeError):
+        return at
+
+
+def size(count: float) -> str:
+    for unit in ("bytes", "KiB", "MiB"):
+        if count < 1024:
+            return f"{count:.{0 if unit == 'bytes' else 1}f} {unit}"
+        count /= 1024
+    return f"{count:.1f} GiB"
+
+
+def plural(count: int, noun: str, several: str | None = None) -> str:
+    return f"{count:,} {noun if count == 1 else several or noun + 's'}"

@@ -1,0 +1,86 @@
+"""`evlog replay`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from ..commands.handle import replay_log
+from . import render
+from .app import call, command
+from .times import parse_time
+
+if TYPE_CHECKING:
+    from ..projections.audit import Audit
+
+_SHOWN = 20
+_VERDICTS = {
+    "intact": ("bold green", "every event fits the chain and the rules"),
+    "violations": ("bold red", "the chain holds, but events break rules"),
+    "incomplete": ("bold yellow", "the chain holds, but not all of the log could be checked"),
+    "damaged": ("bold red", "the log is not what was written"),
+    "empty": ("bold yellow", "there are no events, so nothing was shown to hold"),
+}
+
+
+@command("replay", "evlog replay --to '2026-12-25 14:00'")
+def replay(
+    to: Annotated[str | None, Option(metavar="SEQ_OR_TIME", help="Give the state as of this event or time.")] = None,
+    stream: Annotated[str | None, Option(metavar="S", help="Tell this stream's story step by step.")] = None,
+) -> int:
+    """Audit the log and rebuild its state. Exits 0 only if it is intact."""
+    limit = None if to is None else int(to) if to.isdecimal() and len(to) < 20 else parse_time(to, end_of_day=True)
+    with render.progress("Replaying") as progress:
+        audit = replay_log(call.location, plugins=call.plugins(), to=limit, stream=stream, progress=progress)
+    call.show(audit, lambda: _print(audit))
+    return 0 if audit.verdict == "intact" else 1
+
+
+def _print(audit: "Audit") -> None:
+    _print_story(audit)
+    style, meaning = _VERDICTS[audit.verdict]
+    render.say(f"{audit.verdict.upper()}: {meaning}.", style)
+    if audit.findings:
+        render.say(f"\n{render.plural(audit.findings_total, 'finding')}:")
+        render.table(["seq", "code", "what is wrong"], [(f.seq, f.code, f.message) for f in audit.findings[:_SHOWN]])
+        _print_rest(audit.findings_total)
+    if audit.head:
+        render.say(f"\nevents  {audit.events:,}\nhead    {audit.head}\nstate   {audit.state_digest}\n")
+        render.table(
+            ["kind", "streams", "events", "unfinished", "rules"],
+            [
+                (
+                    name,
+                    kind.streams,
+                    kind.events,
+                    kind.unfinished,
+                    "checked" if kind.rules_checked else "free-form",
+                )
+                for name, kind in audit.kinds.items()
+            ],
+        )
+    if audit.unfinished:
+        render.say("\nUnfinished work:")
+        for work in audit.unfinished[:_SHOWN]:
+            render.say(f"  {work.stream}: {render.one_line(work.reason)}")
+        _print_rest(sum(kind.unfinished for kind in audit.kinds.values()))
+    for name, state in audit.projections.items():
+        render.say(f"\n{name}: {render.to_json(state).decode()}")
+    if audit.notices:
+        render.say("\n" + "\n".join(audit.notices), "dim")
+
+
+def _print_rest(total: int) -> None:
+    if total > _SHOWN:
+        render.say(f"  and {total - _SHOWN:,} more; --json lists more of them")
+
+
+def _print_story(audit: "Audit") -> None:
+    for step in audit.story:
+        render.say(f"#{step.revision}  event {step.seq}  {render.local_time(step.at)}  {step.type}", "bold")
+        render.say(f"    data   {render.one_line(render.to_json(step.data).decode(), 400)}")
+        if step.state is not None:
+            render.say(f"    state  {render.one_line(render.to_json(step.state).decode(), 400)}")
+        if step.problem:
+            render.say(f"    breaks {step.problem}", "red")
+    if audit.story:
+        render.say()

@@ -1,0 +1,1 @@
+"""What a user can do: record the intent, act, record the outcome."""

@@ -1,0 +1,21 @@
+"""Where evlog keeps its files."""
+
+import os
+
+from ..eventstore.errors import BadInput
+
+
+def home() -> str:
+    if chosen := os.environ.get("EVLOG_HOME"):
+        return os.path.abspath(os.path.expanduser(chosen))
+    import platformdirs
+
+    return platformdirs.user_data_dir("evlog", appauthor=False)
+
+
+def log_location(chosen: str | os.PathLike[str] | None = None) -> str:
+    location = os.fspath(chosen or os.environ.get("EVLOG_LOG") or os.path.join(home(), "log.db"))
+    if "://" in location:
+        # The URL is not repeated: it may hold a password.
+        raise BadInput("log.unsupported", "This evlog keeps logs in files, not at URLs.", "Give --log a path.")
+    return os.path.expanduser(location)

@@ -1,0 +1,113 @@
+"""The only loop that loads, decides, checks the rules, appends and retries."""
+
+import random
+import time
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from ..eventstore.errors import BadInput, Conflict, Refused, command
+from ..eventstore.records import Commit, Draft, kind_of
+from ..eventstore.store import Store
+from ..projections.loading import Loaded, load
+from ..projections.registry import RESERVED_KINDS, Registry
+from ..projections.stream import Fact, StreamType, Unreadable, encode, type_of
+
+T = TypeVar("T")
+
+PATIENCE = 2.0
+WAIT = (0.020, 0.150)  # Random, so that two losers of one race do not meet again.
+_REMEMBERED = 256
+
+
+class Ledger:
+    """A store and the rules for writing to it."""
+
+    def __init__(self, store: Store, registry: Registry) -> None:
+        self.store = store
+        self.registry = registry
+        self._known: dict[str, Loaded] = {}
+
+    def type_for(self, stream: str) -> StreamType[Any]:
+        if stream_type := self.registry.type_for(kind_of(stream)):
+            return stream_type
+        raise BadInput(
+            "stream.free_form",
+            f"No stream type is registered for {kind_of(stream)!r}, so {stream} has no state.",
+            "Register one: evlog.open(plugins=[...]), or --plugin module:object.",
+        )
+
+    def load(self, stream: str) -> Loaded:
+        loaded = load(self.store, self.type_for(stream), stream, self._known.get(stream))
+        if kind_of(stream) in RESERVED_KINDS:  # Only evlog's own states are sure to be immutable.
+            if len(self._known) >= _REMEMBERED:
+                self._known.clear()
+            self._known[stream] = loaded
+        return loaded
+
+    def transact(self, decide: "Callable[[Transaction], T]", key: str | None = None) -> T:
+        """Commit what `decide` records. It runs again if a stream that it read has moved, so it must not act."""
+        deadline = time.monotonic() + PATIENCE
+        while True:
+            transaction = Transaction(self)
+            result = decide(transaction)
+            try:
+                if transaction.drafts:
+                    transaction.commit = self.store.commit(transaction.drafts, transaction.expect, key)
+                return result
+            except Conflict:
+                if (remaining := deadline - time.monotonic()) <= 0:
+                    raise
+                time.sleep(min(random.uniform(*WAIT), remaining))
+
+    def record(self, stream: str, *facts: Fact, content: bytes | None = None) -> Any:
+        """Commit facts that depend on nothing but the rules, with `content` on the first. Gives the state."""
+
+        def decide(transaction: Transaction) -> Any:
+            for index, fact in enumerate(facts):
+                transaction.record(stream, fact, None if index else content)
+            return transaction.state(stream)
+
+        return self.transact(decide)
+
+
+class Transaction:
+    """One try at a decision. Each stream that it reads must be unchanged when it commits."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+        self._loaded: dict[str, Loaded] = {}
+        self.expect: dict[str, int] = {}
+        self.drafts: list[Draft] = []
+        self.commit = Commit([])
+
+    def state(self, stream: str) -> Any:
+        """With all that this transaction has recorded so far."""
+        if stream not in self._loaded:
+            self._loaded[stream] = self._ledger.load(stream)
+            self.expect[stream] = self._loaded[stream].revision
+        return self._loaded[stream].state
+
+    def record(self, stream: str, fact: Fact, content: bytes | None = None) -> None:
+        if not isinstance(fact, Fact):
+            raise BadInput("data.invalid", f"{fact!r:.80} is not a Fact.", "Return a list of facts.")
+        self.add(Draft(stream, type_of(fact), encode(fact), content))
+
+    def add(self, draft: Draft) -> None:
+        """Checks the event as it will be stored, which is how a replay will see it."""
+        stream, stream_type = draft.stream, self._ledger.type_for(draft.stream)
+        state = self.state(stream)
+        story = command("replay", "--stream", stream)
+        if reason := self._loaded[stream].unreadable:
+            hint = f"Upgrade evlog or the plugin. See the stream: {story}"
+            raise Refused("stream.unreadable", f"Nothing can be added to {stream}: {reason}.", hint)
+        try:
+            fact = stream_type.decode(draft.type, draft.data)
+        except Unreadable as error:
+            hint = f"Its types are: {', '.join(stream_type.types)}."
+            raise BadInput(error.code, f"{stream} cannot take this event: {error}.", hint) from None
+        if newer := fact.upcast():
+            raise Refused("type.retired", f"{draft.type} can only be read.", f"Write {type_of(newer)} instead.")
+        if rule := stream_type.violation(state, fact):
+            raise Refused(rule, f"{draft.type} would break the rule {rule} in {stream}.", f"See why: {story}")
+        self._loaded[stream] = self._loaded[stream]._replace(state=stream_type.fold(state, fact))
+        self.drafts.append(draft)
