@@ -1,0 +1,143 @@
+"""The same work on evlog and on the stores that it is measured against, all equally durable."""
+
+import sqlite3
+import uuid
+from collections import Counter
+from collections.abc import Callable
+from functools import cache
+from typing import NamedTuple
+
+import orjson
+from eventsourcing.persistence import StoredEvent
+from eventsourcing.sqlite import SQLiteApplicationRecorder, SQLiteDatastore
+
+import evlog
+
+TYPE = "meter.read.v1"
+DATA = {"amount": 1, "note": "x" * 278}  # 300 bytes of JSON.
+PAGE = 2000
+
+
+class Peer(NamedTuple):
+    name: str
+    work: Callable[[], object]
+    limit: float | None = None
+    """The target: evlog takes at most this multiple of the peer's time."""
+
+
+class Read(evlog.Fact, tag=TYPE):
+    amount: int
+    note: str
+
+
+METER = evlog.StreamType("meter", Read, 0, lambda total, fact: total + fact.amount)
+
+
+def assert_durable(connection):
+    assert connection.execute("PRAGMA journal_mode").fetchone()[0] == "wal"
+    assert connection.execute("PRAGMA synchronous").fetchone()[0] == 2  # FULL
+
+
+class Evlog:
+    """Writes free-form events, and reads them through a stream type."""
+
+    def __init__(self, path):
+        self.writer = evlog.open(path)
+        self.reader = evlog.open(path, readonly=True, plugins=[METER])
+        self.revisions = Counter()
+
+    def append(self, stream):
+        self.revisions[stream] = self.writer.append(stream, TYPE, DATA, expect=self.revisions[stream]).revision
+
+    def batch(self, stream, count):
+        events = [evlog.Event(stream, TYPE, DATA) for _ in range(count)]
+        self.revisions[stream] = self.writer.commit(events, expect={stream: self.revisions[stream]})[-1].revision
+
+    def replay(self):
+        audit = self.reader.replay()
+        assert audit.verdict == "intact"
+        assert audit.kinds["meter"].rules_checked
+        return audit.events
+
+    def load(self, stream):
+        return self.reader.state(stream)
+
+    def close(self):
+        self.reader.close()
+        self.writer.close()
+
+
+@cache
+def originator(stream):
+    return uuid.uuid5(uuid.NAMESPACE_URL, stream)
+
+
+class Recorder:
+    """eventsourcing's lowest layer. Its primary key is the revision check."""
+
+    def __init__(self, path):
+        self.datastore = SQLiteDatastore(str(path))
+        self.recorder = SQLiteApplicationRecorder(self.datastore)
+        self.recorder.create_table()
+        with self.datastore.transaction(commit=False) as cursor:
+            assert_durable(cursor.sqlite_cursor)
+        self.revisions = Counter()
+
+    def append(self, stream):
+        self.batch(stream, 1)
+
+    def batch(self, stream, count):
+        first, owner = self.revisions[stream] + 1, originator(stream)
+        self.recorder.insert_events([StoredEvent(owner, first + n, TYPE, orjson.dumps(DATA)) for n in range(count)])
+        self.revisions[stream] += count
+
+    def replay(self):
+        totals, start = Counter(), 1
+        while page := self.recorder.select_notifications(start, PAGE):
+            for event in page:
+                totals[event.originator_id] += orjson.loads(event.state)["amount"]
+            start = page[-1].id + 1
+        return totals.total()
+
+    def load(self, stream):
+        return sum(orjson.loads(event.state)["amount"] for event in self.recorder.select_events(originator(stream)))
+
+    def close(self):
+        self.datastore.close()
+
+
+class Bare:
+    """The floor: one table and one unique index, with no chain, lock or triggers."""
+
+    def __init__(self, path):
+        self.connection = sqlite3.connect(path, isolation_level="IMMEDIATE")
+        self.connection.executescript("""
+            PRAGMA journal_mode = WAL;
+            PRAGMA synchronous = FULL;
+            CREATE TABLE events (seq INTEGER PRIMARY KEY, stream, revision, type, data, UNIQUE (stream, revision));
+        """)
+        assert_durable(self.connection)
+        self.revisions = Counter()
+
+    def append(self, stream):
+        self.batch(stream, 1)
+
+    def batch(self, stream, count):
+        first = self.revisions[stream] + 1
+        rows = ((stream, first + n, TYPE, orjson.dumps(DATA)) for n in range(count))
+        with self.connection:
+            self.connection.executemany("INSERT INTO events VALUES (NULL, ?, ?, ?, ?)", rows)
+        self.revisions[stream] += count
+
+    def replay(self):
+        totals = Counter()
+        for stream, data in self.connection.execute("SELECT stream, data FROM events ORDER BY seq"):
+            totals[stream] += orjson.loads(data)["amount"]
+        return totals.total()
+
+    def load(self, stream):
+        rows = self.connection.execute("SELECT data FROM events WHERE stream = ? ORDER BY revision", (stream,))
+        return sum(orjson.loads(data)["amount"] for (data,) in rows)
+
+    def close(self):
+        self.connection.close()
