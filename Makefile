@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench docs
 
 .venv/installed: pyproject.toml hatch_build.py
 	$(PYTHON) -m venv .venv
@@ -21,4 +21,7 @@ lint: .venv/installed
 	$(BIN)/lint-imports
 
 bench: .venv/installed
-	$(BIN)/pytest --quiet --confcutdir=bench bench
+	$(BIN)/pytest --quiet --confcutdir=bench --benchmark-columns=median,min,max,rounds bench
+
+docs: .venv/installed
+	$(BIN)/python docs/generate_commands.py

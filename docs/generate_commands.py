@@ -1,0 +1,51 @@
+"""Rewrite the reference in commands.md from the command line's own definitions: `make docs`."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import typer
+
+from evlog.cli.main import app, load_commands
+
+PAGE = Path(__file__).with_name("commands.md")
+MARKER = "<!-- `make docs` writes everything below this line. -->\n"
+
+
+def table(parameters: list[Any]) -> str:
+    rows = [f"| `{spelling(parameter)}` | {parameter.help or ''} |\n" for parameter in parameters]
+    return "| Argument | Meaning |\n|---|---|\n" + "".join(rows) if rows else ""
+
+
+def spelling(parameter: Any) -> str:
+    value = parameter.metavar or parameter.name.upper()
+    if parameter.param_type_name == "argument":
+        return value if parameter.required else f"[{value}]"
+    names = ", ".join(parameter.opts + parameter.secondary_opts)
+    return names if parameter.is_flag else f"{names} {value}"
+
+
+def sections(path: str, command: Any, shared: set[str]) -> Iterator[str]:
+    if command.hidden:
+        return
+    if children := getattr(command, "commands", None):
+        for name in sorted(children):
+            yield from sections(f"{path} {name}", children[name], shared)
+        return
+    own = [parameter for parameter in command.params if parameter.name not in shared and not parameter.hidden]
+    example = command.epilog.partition("Example: ")[2]
+    parts = [f"## {path}\n", f"{command.help}\n", table(own), f"```sh\n{example}\n```\n"]
+    yield "\n".join(filter(None, parts))
+
+
+def page() -> str:
+    load_commands()
+    root = typer.main.get_command(app)
+    shared = [parameter for parameter in root.params if parameter.name != "version"]
+    introduction = PAGE.read_text().partition(MARKER)[0]
+    options = f"## Shared options\n\nThese are accepted before or after any subcommand.\n\n{table(shared)}"
+    return "\n".join([introduction + MARKER, options, *sections("evlog", root, {p.name for p in shared})])
+
+
+if __name__ == "__main__":
+    PAGE.write_text(page())

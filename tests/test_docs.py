@@ -1,0 +1,89 @@
+"""What the docs show is run. In a `console` block, hashes and times may differ, and `...` is any lines."""
+
+import re
+import runpy
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from evlog.projections.registry import BUILT_IN, built_in
+from support import ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+VARIES = re.compile(r"\b[0-9a-f]{16,64}\b|\d{4}-\d\d-\d\d \d\d:\d\d:\d\d")
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```$", page.read_text(), re.MULTILINE | re.DOTALL)
+
+
+def pages_with(language):
+    return [pytest.param(page, id=page.name) for page in PAGES if blocks(page, language)]
+
+
+@pytest.fixture
+def run(cli):
+    shutil.copytree(ROOT / "examples", cli.cwd / "examples")
+
+    def run(*argv, **env):
+        output = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+        return subprocess.run(argv, cwd=cli.cwd, env=cli.env | env, stdin=subprocess.DEVNULL, timeout=240, **output)
+
+    return run
+
+
+@pytest.mark.parametrize("page", pages_with("console"))
+def test_commands_print_what_the_page_shows(page, run):
+    steps = [step.partition("\n") for step in re.split(r"(?m)^\$ ", "".join(blocks(page, "console")))[1:]]
+    script = "\nprintf '\\0'\n".join(command for command, _, _ in steps)
+    for (command, _, shown), printed in zip(steps, run("sh", "-c", script).stdout.split("\0"), strict=True):
+        pattern = "(?:.*\n)*".join(map(re.escape, re.split(r"(?m)^\.\.\.\n", VARIES.sub("*", shown))))
+        assert re.fullmatch(pattern, VARIES.sub("*", printed)), f"$ {command}\n{printed}"
+
+
+@pytest.mark.parametrize("page", pages_with("python"))
+def test_python_examples_run(page, run):
+    for example in blocks(page, "python"):
+        result = run(sys.executable, "-c", example)
+        assert result.returncode == 0, result.stdout
+
+
+def test_the_demo_runs_and_leaves_nothing_behind(cli, run, tmp_path):
+    temporary = tmp_path / "temporary"
+    temporary.mkdir()
+    result = run("sh", "examples/demo.sh", TMPDIR=str(temporary), EVLOG_LOG=str(cli.log))
+    assert result.returncode == 0, result.stdout
+    for shown in ("1 unchanged", "\nidentical\n", "INTACT", "DAMAGED", "chain.broken"):
+        assert shown in result.stdout
+    assert not any(temporary.iterdir())
+    assert not cli.home.exists()
+
+
+def test_the_command_reference_is_current():
+    generator = runpy.run_path(str(ROOT / "docs" / "generate_commands.py"))
+    assert generator["PAGE"].read_text() == generator["page"](), "Run: make docs"
+
+
+def test_the_format_lists_every_built_in_event():
+    text = (ROOT / "docs" / "format.md").read_text()
+    assert [name for kind in BUILT_IN for name in built_in(kind).types if f"| `{name}` |" not in text] == []
+
+
+def test_the_readme_links_every_page():
+    readme = PAGES[0].read_text()
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_and_make_targets_exist(page):
+    text = page.read_text()
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", text):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"(?m)^#+ (.*)", target.read_text())
+            assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
+    for target in re.findall(r"(?m)(?:^|`)make (\w+)", text):
+        assert f"\n{target}:" in (ROOT / "Makefile").read_text()
