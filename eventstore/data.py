@@ -17,7 +17,7 @@ def encode(value: object) -> str:
         encoded = orjson.dumps(value)
     except TypeError as error:
         _check(value)
-        raise _invalid(f"cannot be written as JSON: {error}") from None
+        raise invalid(f"cannot be written as JSON: {error}") from None
     if len(encoded) > MAX_BYTES:
         raise _too_large()
     # orjson writes NaN as null and dates as text. Only data that might be wrong pays for a walk.
@@ -37,14 +37,14 @@ def parse(text: bytes) -> object:
     except RecursionError:
         raise _too_deep() from None
     except ValueError as error:
-        raise _invalid(f"is not JSON: {error}") from None
+        raise invalid(f"is not JSON: {error}") from None
 
 
 def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:
     result: dict[str, object] = {}
     for key, value in pairs:
         if key in result:
-            raise _invalid(f"has the key {key!r:.80} twice")
+            raise invalid(f"has the key {key!r:.80} twice")
         result[key] = value
     return result
 
@@ -56,25 +56,25 @@ def _check(value: object, path: str = "$", depth: int = 1) -> None:
         case dict():
             for key, item in value.items():
                 if not isinstance(key, str):
-                    raise _invalid(f"has a key that is not a string at {path}: {key!r:.80}")
+                    raise invalid(f"has a key that is not a string at {path}: {key!r:.80}")
                 _check(key, path)
                 _check(item, f"{path}.{key:.40}", depth + 1)
         case list() | tuple():
             for index, item in enumerate(value):
                 _check(item, f"{path}[{index}]", depth + 1)
         case str() if value.encode(errors="replace").decode() != value:
-            raise _invalid(f"has a lone surrogate at {path}")
+            raise invalid(f"has a lone surrogate at {path}")
         case int() if int(value) not in _INTEGERS:
-            raise _invalid(f"has an integer beyond 64 bits at {path}")
+            raise invalid(f"has an integer beyond 64 bits at {path}")
         case float() if not math.isfinite(value):
-            raise _invalid(f"has {value} at {path}, which JSON cannot hold")
+            raise invalid(f"has {value} at {path}, which JSON cannot hold")
         case str() | int() | float() | None:
             pass
         case _:
-            raise _invalid(f"has a {type(value).__name__} at {path}, which would not read back as one")
+            raise invalid(f"has a {type(value).__name__} at {path}, which would not read back as one")
 
 
-def _invalid(problem: str) -> BadInput:
+def invalid(problem: str) -> BadInput:
     return BadInput("data.invalid", f"The event's data {problem}.", "Give plain JSON, with such values as strings.")
 
 

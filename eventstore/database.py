@@ -5,7 +5,7 @@ import sqlite3
 import threading
 import weakref
 
-from . import files
+from . import files, headnote
 from .errors import BadInput, unavailable
 
 FAULTS = (sqlite3.Error, OSError, UnicodeError)
@@ -43,12 +43,17 @@ class Database:
     def is_copy(self) -> bool:
         return self._copy is not None
 
+    @property
+    def read_path(self) -> str:
+        """The file that connections read. A copy has the head note of its own time beside it."""
+        return self._copy or self.path
+
     def connect(self) -> sqlite3.Connection:
         """A further connection, which the caller closes."""
         if self._closed:
             raise BadInput("log.closed", "This log handle is closed.", "Open the log again.")
         try:
-            return files.connect(self._copy or self.path, "rw" if self._writable else "ro", self._timeout)
+            return files.connect(self.read_path, "rw" if self._writable else "ro", self._timeout)
         except sqlite3.OperationalError as error:
             # On read-only or full media SQLite cannot create the shared memory file that WAL needs.
             blocked = ("SQLITE_CANTOPEN", "SQLITE_READONLY", "SQLITE_IOERR_SHM")
@@ -76,8 +81,10 @@ class Database:
         import tempfile
 
         def versions() -> dict[str, int]:
-            names = [name for name in (self.path, self.path + "-wal") if os.path.exists(name)]
-            return {name: os.stat(name).st_mtime_ns for name in names}
+            names = [self.path, self.path + "-wal"]
+            if headnote.read(self.path):
+                names.append(self.path + headnote.SUFFIX)
+            return {name: os.stat(name).st_mtime_ns for name in names if os.path.exists(name)}
 
         folder = tempfile.mkdtemp(prefix="evlog-")
         self._remove_copy = weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)

@@ -24,6 +24,8 @@ def connect(path: str, mode: str = "rw", timeout: float = DEFAULT_TIMEOUT) -> sq
     try:
         connection.execute("PRAGMA synchronous = FULL")  # Also the first read: it fails for a bad file.
         connection.execute("PRAGMA fullfsync = ON")
+        # Not only while erasing: a page that splits would keep a stale copy of content.
+        connection.execute("PRAGMA secure_delete = ON")
     except BaseException:
         connection.close()
         raise

@@ -36,7 +36,7 @@ def take_page(cursor: sqlite3.Cursor) -> list[Row]:
     size = 0
     while len(page) < PAGE_ROWS and size < PAGE_CHARACTERS and (rows := cursor.fetchmany(16)):
         page += map(as_row, rows)
-        size += sum([len(row[8] or "") for row in rows])
+        size += sum([len(row[8]) for row in rows if type(row[8]) in (str, bytes)])  # Damage can put anything there.
     return page
 
 
@@ -69,7 +69,8 @@ class Store:
             if not self.writable:
                 raise files.missing(self.path)
             files.create(self.path, self._timeout)
-        if not os.path.isfile(self.path):
+        # SQLite deletes the WAL of an empty database, even when it only reads, and that WAL is evidence.
+        if not os.path.isfile(self.path) or not os.path.getsize(self.path):
             raise files.not_a_log(self.path)
         self._inode = os.stat(self.path).st_ino
         with self.database as connection:
@@ -104,7 +105,6 @@ class Store:
         """Append a tombstone and delete the blobs that it covers, salts included."""
 
         def delete_blobs(connection: sqlite3.Connection, rows: list[Row]) -> None:
-            connection.execute("PRAGMA secure_delete = ON")
             connection.executemany(
                 "DELETE FROM blobs WHERE seq IN (SELECT seq FROM events WHERE stream = ? AND seq <= ?)",
                 erased_through(rows).items(),
@@ -112,7 +112,10 @@ class Store:
 
         commit = self._commit([tombstone], expect or {}, None, delete_blobs)
         with self._lock(), self.database as connection:
-            connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+            blocked = connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+        if blocked:
+            message = "The tombstone is written, but a reader keeps the erased bytes in the log's files."
+            raise Refused("erase.incomplete", message, "Let that reader finish, then erase again.")
         return commit
 
     def _commit(
@@ -124,13 +127,14 @@ class Store:
     ) -> Commit:
         if not self.writable:
             raise Refused("log.read_only", "This log handle is read-only.", "Open it without readonly.")
-        streams = _checked_streams(drafts, expect, key)
+        streams = checked_streams(drafts, expect, key)
         # Compressing and hashing content happen before the lock is taken.
         packed = [None if draft.content is None else blobs.pack(draft.content) for draft in drafts]
         digests = [blob and blobs.digest(blob) for blob in packed]
         with self._lock(), self.database as connection:
             connection.execute("BEGIN IMMEDIATE")
             try:
+                files.format_of(connection, self.path)  # A newer evlog may have migrated it since it was opened.
                 head = self._sound_head(connection)
                 if key is not None and (first := self._repeat(key, drafts)):
                     return first
@@ -218,13 +222,13 @@ class Store:
         check_stream(stream)
         while page := self._page("stream = ? AND revision > ? ORDER BY revision", stream, after):
             yield from page
-            after = page[-1].revision
+            after = _past(after, page[-1].revision)
 
     def scan(self, after: int = 0, through: int = LAST_SEQ) -> Iterator[Row]:
         """All events past seq `after`."""
         while page := self._page("seq > ? AND seq <= ? ORDER BY seq", min(after, LAST_SEQ), through):
             yield from page
-            after = page[-1].seq
+            after = _past(after, page[-1].seq)
 
     def select(self, stream: str | None, after: int = 0) -> Iterator[Row]:
         """One stream's events, or all, past seq `after`."""
@@ -282,7 +286,8 @@ def read_blob(connection: sqlite3.Connection, seq: int) -> Blob | None:
     return Blob(*found) if found else None
 
 
-def _checked_streams(drafts: Sequence[Draft], expect: Mapping[str, int], key: str | None) -> set[str]:
+def checked_streams(drafts: Sequence[Draft], expect: Mapping[str, int], key: str | None) -> set[str]:
+    """The streams that a commit writes or relies on. Refuses a request that is not well formed."""
     if not drafts:
         raise BadInput("commit.empty", "A commit needs at least one event.", "Pass one or more events.")
     streams = {draft.stream for draft in drafts}.union(expect)
@@ -298,8 +303,16 @@ def _checked_streams(drafts: Sequence[Draft], expect: Mapping[str, int], key: st
     return streams
 
 
+def _past(position: int, following: object) -> int:
+    """In a damaged file a page can end before it began, and paging would never stop."""
+    if not isinstance(following, int) or following <= position:
+        raise damaged("its events are out of order")
+    return following
+
+
 def _revision(connection: sqlite3.Connection, stream: str) -> int:
-    return connection.execute("SELECT max(revision) FROM events WHERE stream = ?", (stream,)).fetchone()[0] or 0
+    revision = connection.execute("SELECT max(revision) FROM events WHERE stream = ?", (stream,)).fetchone()[0]
+    return 0 if revision is None else _past(0, revision)
 
 
 def _insert(connection: sqlite3.Connection, rows: list[Row], packed: list[Blob | None]) -> None:

@@ -1,7 +1,7 @@
 """Verification of everything that the store promises. It only reads, and goes on past damage."""
 
 import sqlite3
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -20,14 +20,14 @@ class Verification:
         self._store = store
         self._report = report
         # Read before the snapshot begins, or a concurrent commit would look like a lost tail.
-        self.note = headnote.read(store.path)
+        self.note = headnote.read(store.database.read_path)
         self.head = chain.origin(store.id)
         self.blobs = 0
         self.erased_blobs = 0
         self._commit_end = 0
         self._erased: dict[str, int] = {}
 
-    def pages(self) -> Iterator[list[Row]]:
+    def pages(self) -> Generator[list[Row], None, None]:
         """The events whose hashes hold, in order."""
         database = self._store.database
         with database:
@@ -79,7 +79,7 @@ class Verification:
         try:
             while page := take_page(cursor):
                 yield self._sound_rows(connection, page)
-        except (sqlite3.DatabaseError, TypeError):
+        except (sqlite3.DatabaseError, UnicodeError):
             # Find the very row that cannot be read: go on one at a time, taking text as it comes.
             connection.text_factory = lambda text: text.decode(errors="surrogateescape")
             query = f"SELECT {COLUMNS} FROM events WHERE seq > ? ORDER BY seq LIMIT 1"
@@ -95,7 +95,8 @@ class Verification:
                 holds = event_hash(previous, row) == row.hash
             except (TypeError, UnicodeError):
                 holds = False
-            if holds and row.seq == seq + 1:
+            # Whoever recomputes the hashes could put text where the format has numbers.
+            if holds and row.seq == seq + 1 and type(row.revision) is type(row.commit_end) is int:
                 if row.commit_end != commit_end or row.key or seq == commit_end:
                     self._check_boundary(row, commit_end)
                     commit_end = row.commit_end
@@ -104,6 +105,8 @@ class Verification:
                 sound.append(row)
             else:
                 self._report(_broken_link(row, seq + 1))
+                if not isinstance(row.seq, int) or row.seq < 1:
+                    continue  # It has no place in the chain, so the next event does not link to it.
                 commit_end = -1
             seq, previous = row.seq, row.hash
         self.head, self._commit_end = Head(seq, str(previous)), commit_end
@@ -111,7 +114,7 @@ class Verification:
 
     def _check_boundary(self, row: Row, open_until: int) -> None:
         """For a row that claims to begin a commit, or has to."""
-        if row.seq <= open_until or not isinstance(row.commit_end, int) or row.commit_end < row.seq:
+        if row.seq <= open_until or row.commit_end < row.seq:
             self._report(Finding(row.seq, "commit.broken", f"event {row.seq} does not fit its commit's bounds"))
 
     def _check_blob(self, connection: sqlite3.Connection, row: Row) -> None:
