@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from ..eventstore import data
 from ..eventstore.errors import Conflict, Refused
 from ..eventstore.records import Commit, Draft, check_stream, kind_of
-from ..eventstore.store import Store
+from ..eventstore.store import Store, checked_streams
 from ..projections.registry import RESERVED_KINDS, Registry
 
 if TYPE_CHECKING:
@@ -42,17 +42,20 @@ def commit(
     typed = {stream for stream in streams if not registry.is_free_form(kind_of(stream))}
     if not typed:
         return store.commit(drafts, expect, key)
+    checked_streams(drafts, expect, key)
 
     def decide(transaction: "Transaction") -> "Transaction":
         for stream in typed:
             transaction.state(stream)
+        for stream in expect.keys() - typed:
+            transaction.expect[stream] = store.revision(stream)
+        # Asked after every read, or a twin request that lands meanwhile would look like a conflict.
         if key is not None and store.committed_under(key):
             # The rules were checked the first time. The store says whether this is the same request.
             transaction.drafts = drafts
             return transaction
         for stream, expected in expect.items():
-            actual = transaction.expect.setdefault(stream, store.revision(stream))
-            if actual != expected:
+            if (actual := transaction.expect[stream]) != expected:
                 raise Conflict(stream, expected, actual)  # The caller's own revision is not retried.
         for draft in drafts:
             if draft.stream in typed:

@@ -1,5 +1,6 @@
 """What a replay found."""
 
+import math
 from typing import Any, Literal
 
 import msgspec
@@ -68,16 +69,19 @@ class Findings:
     def __init__(self) -> None:
         self._listed: dict[Verdict, list[Finding]] = {"damaged": [], "violations": [], "incomplete": []}
         self.total = 0
+        self._first_damage = math.inf
 
     def add(self, verdict: Verdict, finding: records.Finding) -> None:
         self.total += 1
+        if verdict == "damaged" and finding.seq is not None:
+            self._first_damage = min(self._first_damage, finding.seq)
         if len(self._listed[verdict]) < LISTED:
             # A damaged file can put any bytes into a message.
             message = finding.message.encode(errors="replace").decode()
             self._listed[verdict].append(Finding(finding.seq, finding.code, message))
 
     def damaged_before(self, seq: int) -> bool:
-        return any(finding.seq is not None and finding.seq < seq for finding in self._listed["damaged"][:10])
+        return self._first_damage < seq
 
     def verdict(self, events: int) -> Verdict:
         return next((verdict for verdict, found in self._listed.items() if found), "intact" if events else "empty")

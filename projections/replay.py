@@ -2,8 +2,8 @@
 
 import copy
 from collections.abc import Callable
-from contextlib import closing
-from datetime import datetime
+from contextlib import closing, suppress
+from datetime import UTC, datetime
 from functools import partial
 from itertools import takewhile
 from typing import Any
@@ -11,16 +11,16 @@ from typing import Any
 import msgspec
 from blake3 import blake3
 
-from ..eventstore.errors import BadInput, Error
+from ..eventstore.errors import BadInput, Error, Failure
 from ..eventstore.records import Finding, Row, check_stream, kind_of
-from ..eventstore.store import Store, timestamp
+from ..eventstore.store import Store
 from ..eventstore.verify import Verification
 from .audit import LISTED, Audit, Findings, KindSummary, Step, Unfinished
 from .loading import complete
-from .projection import as_record
+from .projection import Record, as_record
 from .registry import Registry
 from .slots import Slot, Slots
-from .stream import StreamType, Unreadable
+from .stream import State, StreamType, Unreadable
 
 _canonical = msgspec.json.Encoder(order="deterministic").encode
 
@@ -35,14 +35,15 @@ def replay(
     """The whole chain is verified even with `to`: only later links can expose a rewritten prefix."""
     if stream is not None:
         check_stream(stream)
-        stream = complete(store, *stream.split("/", 1)) or stream
+        with suppress(Failure):  # Whatever keeps names from being looked up, the audit reports it.
+            stream = complete(store, kind_of(stream), stream) or stream
     findings = Findings()
     verification = Verification(store, partial(findings.add, "damaged"))
     wanted = _up_to(to)
-    with closing(Slots()) as slots:
+    with Slots() as slots, closing(verification.pages()) as pages:
         rebuild = _Rebuild(registry, findings, slots, stream)
         stopped = False
-        for page in verification.pages():
+        for page in pages:
             rows = [] if stopped else page if wanted is None else list(takewhile(wanted, page))
             stopped = stopped or len(rows) < len(page)
             rebuild.take(rows)
@@ -68,7 +69,10 @@ def unopenable(error: Error) -> Audit:
 
 def _up_to(to: int | datetime | None) -> Callable[[Row], bool] | None:
     if isinstance(to, datetime):
-        latest = timestamp(to.timestamp())
+        try:
+            latest = to.astimezone(UTC).isoformat(timespec="microseconds").replace("+00:00", "Z")
+        except (OverflowError, ValueError):
+            raise BadInput("time.invalid", f"{to} is out of range in UTC.", "Give a nearer time.") from None
         return lambda row: row.at <= latest
     return None if to is None else lambda row: row.seq <= to
 
@@ -118,12 +122,24 @@ class _Rebuild:
             else:
                 problem = self._fold(stream_type, slot, row)
             if stream == self._told:
-                step = Step(row.seq, row.revision, row.at, row.type, as_record(row).data, slot[1], problem)
-                self._story.append(step)
+                self._tell(row, slot[1], problem)
         self._free_form.update("".join(free_form).encode())
         self._project(rows)
         self._events += len(rows)
         self.last = rows[-1] if rows else self.last
+
+    def _tell(self, row: Row, state: object, problem: str | None) -> None:
+        record = self._record(row)
+        # A user's `evolve` may go on to change this state in place.
+        state = state if isinstance(state, State) else copy.deepcopy(state)
+        self._story.append(Step(row.seq, row.revision, row.at, row.type, record and record.data, state, problem))
+
+    def _record(self, row: Row) -> Record | None:
+        try:
+            return as_record(row)
+        except Failure as error:
+            self._findings.add("damaged", Finding(row.seq, "data.not_json", error.message))
+            return None
 
     def _fold(self, stream_type: StreamType[Any], slot: Slot, row: Row) -> str | None:
         try:
@@ -133,28 +149,38 @@ class _Rebuild:
         except Unreadable as error:
             verdict = "incomplete" if error.code == "type.unknown" else "violations"
             self._findings.add(verdict, Finding(row.seq, error.code, f"{row.stream}: {error}"))  # type: ignore[arg-type]
+            slot[2] = False
             return error.code
-        except Exception as error:  # A user's fold must not end an audit.
-            self._plugin_failed(row, f"the {stream_type.kind} stream type", error)
+        except Exception as error:  # A user's code must not end an audit.
+            self._plugin_failed(row.seq, row.stream, error)
+            slot[2] = False
             return "plugin.failed"
-        # After damage, a state may lack events, so a broken rule proves nothing.
-        if rule and not self._findings.damaged_before(row.seq):
-            self._findings.add("violations", Finding(row.seq, rule, f"{row.stream}: {row.type} breaks {rule}"))
+        # In a state that may lack events, a broken rule proves nothing.
+        if not rule or not slot[2] or self._findings.damaged_before(row.seq):
+            return None
+        self._findings.add("violations", Finding(row.seq, rule, f"{row.stream}: {row.type} breaks {rule}"))
         return rule
 
     def _project(self, rows: list[Row]) -> None:
         if not self._projections:
             return
-        for row in rows:
-            record = as_record(row)
+        for record in filter(None, map(self._record, rows)):
             for name, state in self._projections.items():
                 try:
                     self._projections[name] = self._registry.projections[name].evolve(state, record)
                 except Exception as error:
-                    self._plugin_failed(row, f"the projection {name}", error)
+                    self._plugin_failed(record.seq, f"the projection {name}", error)
 
-    def _plugin_failed(self, row: Row, who: str, error: Exception) -> None:
-        self._findings.add("incomplete", Finding(row.seq, "plugin.failed", f"{who} raised {error!r:.200}"))
+    def _plugin_failed(self, seq: int | None, where: str, error: Exception) -> None:
+        what = error.message if isinstance(error, Error) else f"it raised {error!r:.200}"
+        self._findings.add("incomplete", Finding(seq, "plugin.failed", f"{where}: {what}"))
+
+    def _still_open(self, stream_type: StreamType[Any], stream: str, state: object) -> str | None:
+        try:
+            return stream_type.unfinished(state)
+        except Error as error:
+            self._plugin_failed(None, stream, error)
+            return None
 
     def _out_of_order(self, row: Row, previous: int) -> None:
         if not self._findings.damaged_before(row.seq):
@@ -165,15 +191,15 @@ class _Rebuild:
         digest = blake3(b"evlog.state.v1\n" + self._free_form.digest())
         kinds: dict[str, KindSummary] = {}
         unfinished: list[Unfinished] = []
-        for stream, (revision, state) in self._slots.by_name():
+        for stream, (revision, state, _) in self._slots.by_name():
             stream_type = self._registry.type_for(kind := kind_of(stream))
             summary = kinds.get(kind) or kinds.setdefault(kind, KindSummary(rules_checked=bool(stream_type)))
             summary.streams += 1
-            summary.events += revision if isinstance(revision, int) else 0
+            summary.events += revision
             if stream_type is None:
                 continue
             digest.update(_digestible(stream, revision, state))
-            if reason := stream_type.unfinished(state):
+            if reason := self._still_open(stream_type, stream, state):
                 summary.unfinished += 1
                 if len(unfinished) < LISTED:
                     unfinished.append(Unfinished(stream, reason))
@@ -194,6 +220,6 @@ class _Rebuild:
 def _digestible(stream: str, revision: int, state: object) -> bytes:
     try:
         return _canonical([stream, revision, state]) + b"\n"
-    except TypeError as error:
+    except (TypeError, ValueError, OverflowError, RecursionError) as error:
         message = f"The state of {stream} cannot be written as JSON: {error}."
         raise BadInput("plugin.invalid", message, "Build states from evlog.State and JSON values.") from None

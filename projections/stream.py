@@ -9,7 +9,7 @@ from typing import Any, Generic, TypeVar
 import msgspec
 
 from ..eventstore import data
-from ..eventstore.errors import BadInput
+from ..eventstore.errors import BadInput, Error
 
 S = TypeVar("S")
 _TAG_FIELD = "$type"
@@ -72,8 +72,8 @@ class StreamType(Generic[S]):
         self.kind = kind
         self._initial = initial
         self.evolve = evolve
-        self.violation = violation
-        self.unfinished = unfinished
+        self._violation = violation
+        self._unfinished = unfinished
 
     @cached_property
     def _decoders(self) -> dict[str, Callable[[str], Fact]]:
@@ -97,12 +97,36 @@ class StreamType(Generic[S]):
             raise Unreadable("data.malformed", f"its data does not fit {type_}: {error}") from None
 
     def fold(self, state: S, fact: Fact) -> S:
-        while (newer := fact.upcast()) is not None:
-            fact = newer
-        return self.evolve(state, fact)
+        try:
+            while (newer := fact.upcast()) is not None:
+                if type(newer) is type(fact):
+                    raise TypeError("upcast must return the next version, or None")
+                fact = newer
+            return self.evolve(state, fact)
+        except Exception as error:
+            raise self._failed(error) from error
+
+    def violation(self, state: S, fact: Fact) -> str | None:
+        try:
+            return self._violation(state, fact)
+        except Exception as error:
+            raise self._failed(error) from error
+
+    def unfinished(self, state: S) -> str | None:
+        try:
+            return self._unfinished(state)
+        except Exception as error:
+            raise self._failed(error) from error
+
+    def _failed(self, error: Exception) -> Error:
+        message = f"The {self.kind} stream type raised {error!r:.200}."
+        return BadInput("plugin.failed", message, "Mend it: its functions must accept every state and fact.")
 
 
 def encode(fact: Fact) -> str:
-    fields = msgspec.to_builtins(fact, str_keys=True)
+    try:
+        fields = msgspec.to_builtins(fact, str_keys=True)
+    except (TypeError, ValueError, RecursionError) as error:
+        raise data.invalid(f"cannot be written as JSON: {error}") from None
     del fields[_TAG_FIELD]  # The type has a column of its own.
     return data.encode(fields)
