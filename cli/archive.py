@@ -76,13 +76,11 @@ def export(id: ArchiveId, generation: Generation = None) -> None:
     with call.reader() as log:
         conversation = log.conversation(id, generation=generation)
         _warn_if_partial(conversation)
-        if not call.json:
+        if call.json:
+            _stream_base64(conversation)
+        else:
             for chunk in conversation.export():
                 render.raw(chunk)
-            return
-        from base64 import b64encode
-
-        render.json({**_facts(conversation), "base64": b64encode(b"".join(conversation.export())).decode()})
 
 
 def _facts(conversation: "Conversation") -> dict[str, object]:
@@ -96,18 +94,46 @@ def _warn_if_partial(conversation: "Conversation") -> None:
         render.warn(f"This is only the start of the file: its import did not finish. Run: {again}")
 
 
+def _open_json(conversation: "Conversation") -> None:
+    for _ in conversation.export():  # Damaged content must fail before the one JSON value has begun.
+        pass
+    render.raw(render.to_json(_facts(conversation))[:-1])
+
+
+def _stream_base64(conversation: "Conversation") -> None:
+    from base64 import b64encode
+
+    _open_json(conversation)
+    render.raw(b',"base64":"')
+    rest = b""
+    for chunk in conversation.export():
+        rest += chunk
+        whole = len(rest) - len(rest) % 3  # Padding may come only at the very end.
+        render.raw(b64encode(rest[:whole]))
+        rest = rest[whole:]
+    render.raw(b64encode(rest) + b'"}\n')
+
+
+def _to_json(entry: "Entry", *, only_arguments: bool = False) -> bytes:
+    """JSON can be read to a greater depth than it can be written."""
+    try:
+        return render.to_json(entry.arguments if only_arguments else entry)
+    except RecursionError:
+        entry.arguments = "(nested too deeply to show)"
+        return _to_json(entry, only_arguments=only_arguments)
+
+
 def _stream_json(conversation: "Conversation") -> None:
     from ..projections.transcripts.view import Oddity
 
-    for _ in conversation.export():  # Damaged content must fail before the one JSON value has begun.
-        pass
-    render.raw(render.to_json(_facts(conversation))[:-1] + b',"entries":[')
+    _open_json(conversation)
+    render.raw(b',"entries":[')
     oddities, separator = [], b""
     for item in conversation.entries():
         if isinstance(item, Oddity):
             oddities.append(item)
         else:
-            render.raw(separator + render.to_json(item))
+            render.raw(separator + _to_json(item))
             separator = b","
     render.raw(b'],"oddities":' + render.to_json(oddities) + b"}\n")
 
@@ -138,7 +164,7 @@ def _print_entry(entry: "Entry", full: bool) -> None:
     render.say(render.one_line(" ".join([f"[{entry.kind}]", *filter(None, heading)])), _STYLES.get(entry.kind, "dim"))
     text = entry.text
     if entry.kind == "call":
-        text = entry.arguments if isinstance(entry.arguments, str) else render.to_json(entry.arguments).decode()
+        text = entry.arguments if isinstance(entry.arguments, str) else _to_json(entry, only_arguments=True).decode()
     shown = text.rstrip()
     if not full and entry.kind not in ("prompt", "answer"):
         shown = "\n".join(shown[:_BRIEF_CHARACTERS].split("\n")[:_BRIEF_LINES])

@@ -8,6 +8,7 @@ from typing import Any, BinaryIO
 import msgspec
 
 from ..eventstore.errors import BadInput, Refused, command
+from ..eventstore.records import check_stream
 from ..projections import archives
 from ..projections.streams.archive import Archive, Grew, Started
 from ..projections.transcripts import messages as message_lists
@@ -59,6 +60,7 @@ class Capturer:
 
     def capture(self, identifier: str, history: Sequence[Json], everything: bool, restart: bool) -> Captured:
         stream = f"archive/{identifier}"
+        check_stream(stream)
         if not isinstance(history, list | tuple):
             raise _not_messages("it is not a list")
         history = list(history)
@@ -112,16 +114,17 @@ class Capturer:
 
 def read_messages(file: BinaryIO) -> list[Json]:
     """A message list as a harness writes it: an array, a request that holds one, or one message a line."""
-    text = file.read(MAX_RECORD_BYTES + 1)
-    if len(text) > MAX_RECORD_BYTES:
+    content = file.read(MAX_RECORD_BYTES + 1)
+    if len(content) > MAX_RECORD_BYTES:
         raise _not_messages("it is over 256 MiB")
     try:
+        text = content.decode(json.detect_encoding(content), "surrogatepass")  # As json.loads does.
         try:
             value: Any = json.loads(text)
         except json.JSONDecodeError as error:
             if error.msg != "Extra data":
                 raise
-            return [json.loads(line) for line in text.split(b"\n") if line.strip()]
+            return [json.loads(line) for line in text.split("\n") if line.strip()]
     except (ValueError, RecursionError) as error:
         raise _not_messages(f"it is not JSON ({error})") from None
     if isinstance(value, dict):

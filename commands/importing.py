@@ -9,7 +9,7 @@ from typing import BinaryIO, Literal
 
 import msgspec
 
-from ..eventstore.errors import BadInput
+from ..eventstore.errors import BadInput, Conflict
 from ..projections import archives
 from ..projections.streams.archive import Archive, Grew, Started
 from ..projections.transcripts import reading
@@ -76,10 +76,13 @@ def import_file(ledger: Ledger, path: str, reached: Callable[[int], None] = lamb
             before = os.stat(path)
             _refuse_special(before, ledger.store.path)
             copy = _Copy(ledger, path)
-            while ledger.transact(copy.step):
-                copy.committed(result)
+            more = True
+            while more:
+                # Losing every race for a while only means that another import is doing this work.
+                with suppress(Conflict):
+                    more = ledger.transact(copy.step)
+                    copy.committed(result)
                 reached(copy.offset)
-            copy.committed(result)
             if os.stat(path).st_mtime_ns == before.st_mtime_ns:
                 break
     except reading.NotATranscript as error:
@@ -104,7 +107,9 @@ def _walk(paths: Iterable[str], failures: list[Imported]) -> Iterator[str]:
             continue
         for folder, subfolders, names in os.walk(path, onerror=unreadable):
             subfolders.sort()
-            yield from filter(os.path.exists, (os.path.join(folder, name) for name in sorted(names)))
+            # Links to folders are not followed, but they are counted among what was skipped.
+            links = [name for name in subfolders if os.path.islink(os.path.join(folder, name))]
+            yield from filter(os.path.exists, (os.path.join(folder, name) for name in sorted(names + links)))
 
 
 def _refuse_special(file: os.stat_result, log: str) -> None:

@@ -19,11 +19,13 @@ from .registry import BUILT_IN, built_in
 T = TypeVar("T")
 
 SUFFIX = ".index"
-VERSION = 1
+VERSION = 2
 """Raise this when a table, a built-in state or a transcript reader changes. The index is then rebuilt."""
 
 _TIMEOUT = 600.0  # Reading one huge archive keeps the lock.
 _BATCH = 5000
+# SQLite notices only some damage; the rest comes back as wrong values. Any other cause recurs in the rebuild.
+_CORRUPTION = (sqlite3.DatabaseError, msgspec.DecodeError, ValueError, TypeError, LookupError, AttributeError)
 _SCHEMA = """
 CREATE TABLE position (log_id TEXT, seq INTEGER, hash TEXT);
 CREATE TABLE streams (
@@ -99,7 +101,7 @@ class Index:
     def _use_file(self, work: Callable[[sqlite3.Connection], T]) -> T:
         with FileLock(self._path + ".lock", _TIMEOUT):
             if os.path.exists(self._path):
-                with suppress(sqlite3.DatabaseError, msgspec.DecodeError), self._connect() as index:
+                with suppress(*_CORRUPTION), self._connect() as index:
                     if self._follows_this_log(index):
                         return self._run(index, work)
             for name in (self._path, self._path + "-journal"):

@@ -26,7 +26,7 @@ def read(records: Records) -> Items:
             if _has_tokens(step):
                 yield openai.usage(None, step["metrics"], string(step.get("model_name")) or model, at)
         final = mapping(trajectory.get("final_metrics"))
-        if "total_prompt_tokens" in final and not any(map(_has_tokens, steps)):
+        if final.get("total_prompt_tokens") is not None and not any(map(_has_tokens, steps)):
             yield openai.usage(None, {name.removeprefix("total_"): n for name, n in final.items()}, model)
     yield header
 

@@ -38,7 +38,7 @@ class _Rollout:
         self._turn: str | None = None
         self._prompts_in_turn = 0
         self._has_usage_records = False
-        self._total: object = None
+        self._total: str | None = None
 
     def take(self, offset: int, record: Json) -> Iterator[Entry | Usage]:
         at = self.header.saw(string(record.get("timestamp")))
@@ -118,11 +118,11 @@ class _Rollout:
                 yield Entry("notice", offset, "the thread was rolled back")
             case {"type": "token_count", "info": {"total_token_usage": dict(total)} as info}:
                 # These events repeat, and tell of the same spend as usage records do.
-                if total != self._total and not self._has_usage_records:
-                    spent = f"{count(total.get('input_tokens'))} {count(total.get('output_tokens'))}"
+                spent = f"{count(total.get('input_tokens'))} {count(total.get('output_tokens'))}"
+                if spent != self._total and not self._has_usage_records:
                     key = self._lineage and f"{self._lineage} {self._turn} {spent}"
                     yield openai.usage(key, mapping(info.get("last_token_usage")), self._model, at)
-                self._total = total
+                self._total = spent
 
 
 def _response_item(offset: int, item: Json) -> Iterator[Entry]:

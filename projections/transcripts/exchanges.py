@@ -15,7 +15,10 @@ class Pairing:
     def take(self, entry: Entry) -> bool:
         """Follow the conversation one step. True if that step is a result without a call."""
         if entry.kind == "call":
-            self._open.setdefault(entry.call_id, []).append(entry)
+            calls = self._open.setdefault(entry.call_id, [])
+            # A request log tells of a call again in the next request, which brings its result.
+            if not (entry.key and calls and calls[-1].key == entry.key):
+                calls.append(entry)
         elif entry.kind == "result" and not entry.made_up:
             if entry.call_id not in self._open:
                 return True

@@ -17,6 +17,7 @@ _SPACE = re.compile(r"[ \t\r\n]*")
 _RUNS = re.compile(rb"[^\0]+|\0+")
 # Read backwards, a quote is followed by the backslashes that may escape it.
 _REVERSED_TOKEN = re.compile(r'[{}]|"\\*')
+_TOKEN = re.compile(r'[][{}]|"(?:[^"\\]++|\\.)*+"?')
 _ESCAPE = re.compile(
     r"\\(?:u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}|(u[dD][89a-fA-F][0-9a-fA-F]{2})|.)"
 )
@@ -39,17 +40,43 @@ def records(chunks: Iterable[bytes]) -> Iterator[Framed]:
 
 
 def document(content: bytes) -> tuple[Any, list[Oddity]]:
-    """One JSON value. Raises ValueError, which says where, if the bytes are not one."""
+    """One JSON value, or as much of its list as is whole. Otherwise raises ValueError, which says where."""
     try:
         return orjson.loads(content), []
     except orjson.JSONDecodeError:
         pass
-    content = content.removeprefix(BOM_UTF8)
+    body = content.removeprefix(BOM_UTF8)
+    start = len(content) - len(body)
+    body = body.rstrip(b"\0")
+    end = start + len(body)
     try:
-        value, code = _mended(content.rstrip(b"\0"))
+        kept, closers = _whole_part(body)
+        value, code = _mended(body[:kept] + closers)
     except RecursionError:
         raise ValueError("it is nested too deeply") from None
-    return value, [Oddity(0, len(content), code)] if code else []
+    faults = [(start, kept, code), (start + kept, len(body) - kept, "broken_document" if closers else None)]
+    faults.append((end, len(content) - end, "nul_run" if end < len(content) else None))
+    return value, [Oddity(offset, length, code) for offset, length, code in faults if code]
+
+
+def _whole_part(content: bytes) -> tuple[int, bytes]:
+    """Where a broken document's last whole message ends, and the brackets that would close it there."""
+    text = content.decode("latin-1")
+    whole = (len(content), b"")
+    try:
+        _LENIENT.decode(text)
+    except json.JSONDecodeError as error:
+        closers = b""
+        for token in _TOKEN.finditer(text, 0, error.pos):
+            if token[0] in ("{", "["):
+                closers = (b"}" if token[0] == "{" else b"]") + closers
+            elif token[0] in ("}", "]"):
+                closers = closers[1:]
+                if closers in (b"]", b"]}"):
+                    whole = (token.end(), closers)
+        if not closers:  # The value is whole, and more follows: this is not one document.
+            return len(content), b""
+    return whole
 
 
 def _lines(chunks: Iterable[bytes]) -> Iterator[tuple[int, bytes | int]]:
@@ -130,6 +157,8 @@ def _objects_from_back(text: str, limit: int) -> tuple[list[tuple[int, int]], in
                 break
             spans.append((position, end))
             end = position
+            while end > limit and text[end - 1] in " \t\r":
+                end -= 1
     return spans[::-1], end
 
 

@@ -19,6 +19,8 @@ def is_message(value: object) -> bool:
 
 
 def container_in(record: Json) -> str | None:
+    if "role" in record:  # A message may have a field of its own by such a name.
+        return None
     return next((name for name in _CONTAINERS if isinstance(record.get(name), list)), None)
 
 
@@ -32,11 +34,16 @@ def recognises(record: Json) -> bool:
 
 def read(records: Records) -> Items:
     header = Header("openai")  # A list of nothing but text could be either.
+    chat_shaped = False
     for offset, record in records:
         listed = listed_in(record)
         messages = [record] if listed is None else listed
         response = mapping(record.get("response"))
-        if "system" in record or "claude" in (string(record.get("model")) or "") or _has_blocks(messages):
+        # A proxy speaks to Claude in OpenAI's format, so the messages' shape outranks the model's name.
+        chat_shaped = chat_shaped or "choices" in response or any(map(_is_chat_shaped, messages))
+        if chat_shaped:
+            header.format = "openai"
+        elif "system" in record or "claude" in (string(record.get("model")) or "") or _has_blocks(messages):
             header.format = "anthropic"
         if listed is not None:
             yield from anthropic.entries(offset, record.get("system"), "context")
@@ -66,6 +73,10 @@ def entries(offset: int, message: Json) -> Iterator[Entry]:
         yield from openai.chat_calls(offset, message)
     else:
         yield from openai.item_entries(offset, message)
+
+
+def _is_chat_shaped(message: Json) -> bool:
+    return message.get("role") == "tool" or bool(message.get("tool_calls"))
 
 
 def _has_blocks(messages: Sequence[Json]) -> bool:

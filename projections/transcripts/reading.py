@@ -1,8 +1,8 @@
 """Telling a transcript's format from its content, and reading it in that format."""
 
-from codecs import BOM_UTF8
+from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Callable, Iterable, Iterator
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 from typing import NamedTuple
 
 import zstandard
@@ -17,6 +17,7 @@ _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 _ZSTD_STEP = 256  # A few bytes of input can stand for 128 KiB, so little is fed at a time.
 _SNIFFED_RECORDS = 200
 _SNIFFED_BYTES = 32 << 20
+_FOREIGN = ("broken_record", "not_an_object")
 
 
 class Format(NamedTuple):
@@ -57,30 +58,34 @@ def read(chunks: Chunks, known: Format | None = None) -> Iterator[Item]:
 
 def detect(chunks: Chunks, oddities: list[Oddity]) -> tuple[Format, Iterable[framing.Framed]]:
     """The format, and the records, still unread. `oddities` receives faults in the compression."""
-    first = next(filter(None, (chunk.removeprefix(BOM_UTF8).lstrip() for chunk in _plain(chunks, []))), b"")[:1]
-    if not first:
+    start = next(filter(None, (chunk.removeprefix(BOM_UTF8).lstrip() for chunk in _plain(chunks, []))), b"")
+    if not start:
         raise NotATranscript("it is empty")
-    sample = [] if first == b"[" else _sample(_plain(chunks, []), opens_object=first == b"{")
-    lines = framing.records(_plain(chunks, oddities))
-    if found := _format_of(sample, CLIENTS):
-        return found, lines
-    reason = "it holds no JSON"
-    if first in b"[{":
+    if start.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
+        raise NotATranscript("it is UTF-16, and transcripts are UTF-8")
+    opens_object = start.startswith(b"{")
+    sample = _sample(_plain(chunks, []), opens_object)
+    records = [item[1] for item in sample if not isinstance(item, Oddity)]
+    reason = "its records are in no format that evlog knows" if records else "it holds no JSON records"
+    if start.startswith((b"{", b"[")) and not _is_one_a_line(sample):
         try:
-            return _document(_plain(chunks, oddities))
+            return _document(chunks)
         except ValueError as error:
             reason = f"it is no whole JSON document ({error})"
-    if found := _format_of(sample, [MESSAGES]):
-        return found, lines
-    raise NotATranscript("its records are in no format that evlog knows" if sample else reason)
+    # Prose and source code may quote a record or two.
+    if not opens_object and len(records) < sum(isinstance(item, Oddity) and item.code in _FOREIGN for item in sample):
+        raise NotATranscript(reason if start.startswith(b"[") or not records else "most of its lines are not JSON")
+    if found := _format_of(records, CLIENTS) or _format_of(records, [MESSAGES]):
+        return found, framing.records(_plain(chunks, oddities))
+    raise NotATranscript(reason)
 
 
 def _format_of(records: list[Json], formats: list[Format]) -> Format | None:
     return next((found for record in records for found in formats if found.recognises(record)), None)
 
 
-def _sample(chunks: Iterable[bytes], opens_object: bool) -> list[Json]:
-    """The first records, until one names a client. Only what looks like JSON is searched far."""
+def _sample(chunks: Iterable[bytes], opens_object: bool) -> list[framing.Framed]:
+    """The first records and the damage between them. Only what looks like JSON is searched far."""
 
     def bounded() -> Iterator[bytes]:
         budget = framing.MAX_RECORD_BYTES if opens_object else _SNIFFED_BYTES
@@ -91,23 +96,34 @@ def _sample(chunks: Iterable[bytes], opens_object: bool) -> list[Json]:
 
     sample = []
     for item in islice(framing.records(bounded()), _SNIFFED_RECORDS):
-        if not isinstance(item, Oddity):
-            sample.append(item[1])
-            if _format_of(sample[-1:], CLIENTS) or item[0] > _SNIFFED_BYTES:
-                break
+        sample.append(item)
+        if isinstance(item, Oddity):
+            continue
+        offset, record = item
+        if offset > _SNIFFED_BYTES or (opens_object and _format_of([record], CLIENTS) and _is_one_a_line(sample)):
+            break
     return sample
 
 
-def _document(chunks: Iterable[bytes]) -> tuple[Format, Iterable[framing.Framed]]:
+def _is_one_a_line(sample: list[framing.Framed]) -> bool:
+    """In a document that spans lines, no whole object comes first, or straight after another."""
+    whole = [not isinstance(item, Oddity) for item in sample]
+    return (True, True) in pairwise([True, *whole])
+
+
+def _document(chunks: Chunks) -> tuple[Format, Iterable[framing.Framed]]:
     content = bytearray()
-    for chunk in chunks:
+    compression: list[Oddity] = []
+    for chunk in _plain(chunks, compression):
         content += chunk
         if len(content) > framing.MAX_RECORD_BYTES:
             raise ValueError("one may be 256 MiB at most")
     value, oddities = framing.document(bytes(content))
     record = {"messages": value} if isinstance(value, list) else mapping(value)
     if found := _format_of([record], [*CLIENTS, MESSAGES]):
-        return found, [*oddities, (0, record)]
+        return found, [*oddities, *compression, (0, record)]
+    if broken := [oddity for oddity in oddities if oddity.code == "broken_document"]:
+        raise ValueError(f"it breaks off after byte {broken[0].offset}")
     raise NotATranscript("it is JSON, but in no format that evlog knows")
 
 

@@ -88,6 +88,8 @@ def mappings(value: object) -> list[Json]:
 
 
 def count(value: object) -> int:
+    if type(value) is float and value.is_integer():  # As a data frame writes a column that has gaps.
+        value = int(value)
     return value if type(value) is int and 0 <= value < 1 << 40 else 0
 
 
