@@ -276,9 +276,12 @@ class Store:
         with self.database as connection:
             cursor = connection.execute(f"SELECT {COLUMNS} FROM events WHERE {condition}", values)
             try:
-                return take_page(cursor)
+                page = take_page(cursor)
             finally:
                 cursor.close()
+        if not all(type(row.seq) is int for row in page):
+            raise damaged("an event has no number")
+        return page
 
 
 def read_blob(connection: sqlite3.Connection, seq: int) -> Blob | None:

@@ -252,3 +252,13 @@ def test_a_truncated_file_is_damaged(victim, size):
     victim.restore()
     victim.path.write_bytes(victim.original.read_bytes()[:size])
     assert replay_log(victim.path).verdict == "damaged"
+
+
+def test_events_that_lost_their_numbers_are_damage_to_a_reader_too(victim):
+    victim.restore()
+    with victim.connect() as connection:
+        connection.execute("PRAGMA writable_schema = ON")
+        connection.execute("UPDATE sqlite_master SET sql = replace(sql, 'PRIMARY KEY', '') WHERE name = 'events'")
+    assert replay_log(victim.path).verdict == "damaged"
+    with evlog.open(victim.path) as log, pytest.raises(evlog.Failure, match="damaged"):
+        list(log.read("a/1", start=3))
