@@ -105,7 +105,7 @@ class Transaction:
         except Unreadable as error:
             hint = f"Its types are: {', '.join(stream_type.types)}."
             raise BadInput(error.code, f"{stream} cannot take this event: {error}.", hint) from None
-        if newer := fact.upcast():
+        if (newer := stream_type.newest(fact)) is not fact:
             raise Refused("type.retired", f"{draft.type} can only be read.", f"Write {type_of(newer)} instead.")
         if rule := stream_type.violation(state, fact):
             raise Refused(rule, f"{draft.type} would break the rule {rule} in {stream}.", f"See why: {story}")

@@ -203,8 +203,11 @@ class _Rebuild:
                 summary.unfinished += 1
                 if len(unfinished) < LISTED:
                     unfinished.append(Unfinished(stream, reason))
+        verdict = self._findings.verdict(self._events)
+        if verdict == "damaged":  # Work may look unfinished only because its later events are the damaged ones.
+            unfinished = [Unfinished(work.stream, "no end among the events that verify") for work in unfinished]
         return Audit(
-            verdict=self._findings.verdict(self._events),
+            verdict=verdict,
             events=self._events,
             head=self.last.hash if self.last else None,
             state_digest=digest.hexdigest(),

@@ -97,14 +97,21 @@ class StreamType(Generic[S]):
             raise Unreadable("data.malformed", f"its data does not fit {type_}: {error}") from None
 
     def fold(self, state: S, fact: Fact) -> S:
+        fact = self.newest(fact)
+        try:
+            return self.evolve(state, fact)
+        except Exception as error:
+            raise self._failed(error) from error
+
+    def newest(self, fact: Fact) -> Fact:
         try:
             while (newer := fact.upcast()) is not None:
                 if type(newer) is type(fact):
                     raise TypeError("upcast must return the next version, or None")
                 fact = newer
-            return self.evolve(state, fact)
         except Exception as error:
             raise self._failed(error) from error
+        return fact
 
     def violation(self, state: S, fact: Fact) -> str | None:
         try:
