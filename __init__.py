@@ -7,16 +7,20 @@ if TYPE_CHECKING:
     from .commands.handle import Log as Log
     from .commands.handle import open_log
     from .commands.importing import Imported as Imported
+    from .commands.incident import Incident as Incident
+    from .commands.watch import Activity as Activity
     from .eventstore.errors import BadInput as BadInput
     from .eventstore.errors import Conflict as Conflict
     from .eventstore.errors import Error as Error
     from .eventstore.errors import Failure as Failure
     from .eventstore.errors import Refused as Refused
+    from .eventstore.errors import Unknown as Unknown
     from .projections.audit import Audit as Audit
     from .projections.catalogue import ArchiveSummary as ArchiveSummary
     from .projections.conversation import Conversation as Conversation
     from .projections.projection import Projection as Projection
     from .projections.projection import Record as Record
+    from .projections.runs import Run as Run
     from .projections.stream import Fact as Fact
     from .projections.stream import State as State
     from .projections.stream import StreamType as StreamType
@@ -30,11 +34,14 @@ else:
         "commands.capture": ["Captured"],
         "commands.handle": ["Log", "open"],
         "commands.importing": ["Imported"],
-        "eventstore.errors": ["BadInput", "Conflict", "Error", "Failure", "Refused"],
+        "commands.incident": ["Incident"],
+        "commands.watch": ["Activity"],
+        "eventstore.errors": ["BadInput", "Conflict", "Error", "Failure", "Refused", "Unknown"],
         "projections.audit": ["Audit"],
         "projections.catalogue": ["ArchiveSummary"],
         "projections.conversation": ["Conversation"],
         "projections.projection": ["Projection", "Record"],
+        "projections.runs": ["Run"],
         "projections.stream": ["Fact", "State", "StreamType"],
         "projections.transcripts.view": ["Entry", "Oddity"],
     }

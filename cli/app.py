@@ -40,6 +40,7 @@ class Call:
 
     def __init__(self) -> None:
         self.json = False
+        self.error_status: int | None = None
         self.location: str | None = None
         self._plugins: list[str] = []
 

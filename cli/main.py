@@ -18,8 +18,11 @@ MODULES = {
     "importing": ["import", "capture"],
     "archive": ["archive"],
     "replay": ["replay"],
+    "run": ["run", "ps", "output", "stop"],
+    "recover": ["recover", "resolve"],
     "events": ["append", "events"],
 }
+_RUN_FAILED = 125
 _BROKEN_PIPE = 141
 _INTERRUPTED = 130
 
@@ -68,7 +71,11 @@ def _run(arguments: list[str]) -> int:
     command = typer.main.get_command(app)
     try:
         with command.make_context("evlog", arguments) as context:
-            status = command.invoke(context)
+            try:
+                status = command.invoke(context)
+            finally:
+                # `run` passes its command's status on, so its own failures must not look like one.
+                call.error_status = _RUN_FAILED if context.invoked_subcommand == "run" else None
     except typer.Exit as done:
         return done.exit_code
     except typer.TyperException as error:
@@ -85,4 +92,4 @@ def _report(error: Error, as_json: bool) -> int:
     render.warn(f"evlog: {error.message} [{error.code}]\n{error.hint}")
     if as_json:
         render.json({"error": {"code": error.code, "message": error.message, "hint": error.hint}})
-    return error.exit_code
+    return call.error_status or error.exit_code

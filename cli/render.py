@@ -53,9 +53,14 @@ def raw(content: bytes) -> None:
     sys.stdout.buffer.write(content)
 
 
+def fields(value: Any) -> dict[str, Any]:
+    names = getattr(value, "__struct_fields__", None) or getattr(value, "_fields", ())
+    return {name: getattr(value, name) for name in names}
+
+
 def _plain(value: Any) -> object:
-    if fields := getattr(value, "__struct_fields__", None) or getattr(value, "_fields", None):
-        return {name: getattr(value, name) for name in fields}
+    if named := fields(value):
+        return named
     return list(value) if isinstance(value, set | frozenset | tuple) else repr(value)
 
 

@@ -19,3 +19,14 @@ def log_location(chosen: str | os.PathLike[str] | None = None) -> str:
         # The URL is not repeated: it may hold a password.
         raise BadInput("log.unsupported", "This evlog keeps logs in files, not at URLs.", "Give --log a path.")
     return os.path.expanduser(location)
+
+
+def private_paths(log: str) -> list[str]:
+    """What a sandbox must not see: the home folder with its keys, and a log that lies elsewhere."""
+    folder = os.path.realpath(home())
+    os.makedirs(folder, 0o700, exist_ok=True)  # What does not exist yet cannot be covered.
+    place, name = os.path.split(log)
+    if place == folder:
+        return [folder]
+    own = [other for other in os.listdir(place) if other == name or other.startswith((name + ".", name + "-"))]
+    return [folder, *(os.path.join(place, other) for other in own)]

@@ -5,17 +5,21 @@ import stat
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from functools import partial
 from typing import BinaryIO, Literal
 
 import msgspec
 
 from ..eventstore.errors import BadInput, Conflict
 from ..projections import archives
-from ..projections.streams.archive import Archive, Grew, Started
+from ..projections.streams.archive import Abandoned, Archive, Grew, Started
 from ..projections.transcripts import reading
+from .effects.identity import this_user
+from .incident import Incident, check_choice, choices
 from .transact import Ledger, Transaction
 
 CHUNK_BYTES = 4 << 20
+_OUTCOMES = ("abandoned",)
 
 
 class Imported(msgspec.Struct, kw_only=True):
@@ -92,6 +96,30 @@ def import_file(ledger: Ledger, path: str, reached: Callable[[int], None] = lamb
         result.status, result.code = "failed", "import.unreadable"
         result.reason = f"it cannot be read: {error.strerror}"
     return result
+
+
+def recover(ledger: Ledger, stream: str, dry_run: bool) -> Incident:
+    """Copying a file changes nothing outside the log, so an interrupted import is simply finished."""
+    source = ledger.load(stream).state.source
+    incident = partial(Incident, stream=stream, in_flight=f"the import of {source}")
+    problem = None if archives.stream_for(source) == stream and os.path.isfile(source) else "the file is gone"
+    if not problem and not dry_run:
+        try:
+            problem = import_file(ledger, source).reason
+        except Conflict:
+            return incident(status="left_alone", found="another process is importing it", action="nothing")
+    if problem:
+        unknown = "what the rest of the file held"
+        return incident(
+            status="unknown", found=problem, action="nothing", unknown=unknown, resolve=choices(stream, _OUTCOMES)
+        )
+    action = "would import the rest" if dry_run else "imported the rest"
+    return incident(status="settled", found="the file is still there", action=action)
+
+
+def resolve(ledger: Ledger, stream: str, outcome: str, note: bytes | None) -> None:
+    check_choice(stream, outcome, _OUTCOMES)
+    ledger.record(stream, Abandoned(this_user()), content=note)
 
 
 def _walk(paths: Iterable[str], failures: list[Imported]) -> Iterator[str]:

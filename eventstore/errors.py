@@ -43,6 +43,12 @@ class Conflict(Refused):
         self.actual = actual
 
 
+class Unknown(Error):
+    """An effect may or may not have happened. It is not repeated; evidence or a person must settle it."""
+
+    exit_code = 4
+
+
 class Failure(Error):
     """The log or the machine failed."""
 

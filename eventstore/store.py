@@ -208,6 +208,9 @@ class Store:
     def row(self, seq: int) -> Row | None:
         return next(iter(self._page("seq = ?", min(max(seq, 0), LAST_SEQ))), None)
 
+    def first(self, stream: str) -> Row | None:
+        return next(iter(self._page("stream = ? AND revision = 1", stream)), None)
+
     def revision(self, stream: str) -> int:
         with self.database as connection:
             return _revision(connection, stream)

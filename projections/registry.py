@@ -14,7 +14,7 @@ RESERVED_KINDS = frozenset(
     ["archive", "source", "hook", "process", "objective", "verification", "session", "transfer", "log"]
 )
 # Loaded on first use, because a free-form append needs none of them.
-BUILT_IN = {"archive": "ARCHIVE", "log": "LOG"}
+BUILT_IN = {"archive": "ARCHIVE", "log": "LOG", "process": "PROCESS"}
 
 
 class Registry:

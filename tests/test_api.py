@@ -11,7 +11,8 @@ from support import ROOT
 
 NAMES = {
     *("open", "Log", "Event", "Record", "Audit"),
-    *("Error", "BadInput", "Refused", "Conflict", "Failure"),
+    *("Error", "BadInput", "Refused", "Conflict", "Failure", "Unknown"),
+    *("Run", "Activity", "Incident"),
     *("StreamType", "Fact", "State", "Projection"),
     *("Imported", "Captured", "ArchiveSummary", "Conversation", "Entry", "Oddity"),
 }
@@ -19,6 +20,7 @@ HANDLE = {
     *("id", "path", "close", "register"),
     *("append", "commit", "read", "revision", "content", "state", "transact", "replay"),
     *("import_paths", "capture", "archives", "conversation"),
+    *("run", "runs", "output", "excerpt", "stop", "recover", "resolve"),
 }
 
 

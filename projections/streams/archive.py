@@ -24,11 +24,21 @@ class Grew(Fact, tag="archive.grew.v1"):
     more: bool = False
 
 
+class Abandoned(Fact, tag="archive.abandoned.v1"):
+    """A person's decision that an interrupted import stays partial."""
+
+    actor: str
+
+
+ArchiveFact = Started | Grew | Abandoned
+
+
 class Generation(State):
     size: int = 0
     messages: int = 0
     parts_at: int | None = None
     partial: bool = False
+    abandoned: bool = False
 
 
 class Archive(State):
@@ -40,7 +50,7 @@ class Archive(State):
         return self.generations[-1] if self.generations else Generation()
 
 
-def evolve(archive: Archive, fact: Started | Grew) -> Archive:
+def evolve(archive: Archive, fact: ArchiveFact) -> Archive:
     match fact:
         case Started():
             started = Generation(parts_at=fact.parts_at, partial=fact.more)
@@ -49,9 +59,11 @@ def evolve(archive: Archive, fact: Started | Grew) -> Archive:
             old = archive.newest
             grown = Generation(old.size + fact.size, old.messages + fact.messages, old.parts_at, fact.more)
             return replace(archive, generations=(*archive.generations[:-1], grown))
+        case Abandoned():
+            return replace(archive, generations=(*archive.generations[:-1], replace(archive.newest, abandoned=True)))
 
 
-def violation(archive: Archive, fact: Started | Grew) -> str | None:
+def violation(archive: Archive, fact: ArchiveFact) -> str | None:
     match fact:
         case Started() if fact.generation != len(archive.generations) + 1:
             return "archive.generation_out_of_order"
@@ -63,13 +75,15 @@ def violation(archive: Archive, fact: Started | Grew) -> str | None:
             return "archive.other_source"
         case Grew() if fact.offset != archive.newest.size or fact.size < 0:
             return "archive.not_contiguous"
+        case Abandoned() if not unfinished(archive):
+            return "archive.nothing_to_resolve"
     return None
 
 
 def unfinished(archive: Archive) -> str | None:
-    if archive.newest.partial:
+    if archive.newest.partial and not archive.newest.abandoned:
         return f"the import of {archive.source} has reached byte {archive.newest.size}; import it again to finish"
     return None
 
 
-ARCHIVE = StreamType("archive", Started | Grew, Archive(), evolve, violation, unfinished)
+ARCHIVE = StreamType("archive", ArchiveFact, Archive(), evolve, violation, unfinished)

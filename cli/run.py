@@ -1,0 +1,146 @@
+"""`evlog run`, `ps`, `output` and `stop`."""
+
+import os
+import shlex
+import sys
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from typer import Argument, Option
+
+from ..commands.handle.runs import GRACE, KEEP_OUTPUT
+from ..eventstore.errors import command as command_line
+from . import render
+from .app import call, command
+
+if TYPE_CHECKING:
+    from ..commands.handle import Log
+    from ..projections.runs import Run
+
+RunId = Annotated[str, Argument(help="A run's id, or the start of it.")]
+
+
+@command("run", "evlog run --timeout 600 -- make test", context_settings={"allow_interspersed_args": False})
+def run(
+    argv: Annotated[list[str], Argument(metavar="-- ARGV...", help="The command. No shell reads it.")],
+    timeout: Annotated[float | None, Option(metavar="S", help="End it after this many seconds.")] = None,
+    idle_timeout: Annotated[float | None, Option(metavar="S", help="End it after this long without output.")] = None,
+    isolation: Annotated[
+        Literal["required", "preferred", "off"], Option(help="Sandbox it: only the current folder is writable.")
+    ] = "off",
+    network: Annotated[bool, Option("--network", help="Leave the sandbox its network.")] = False,
+    writable: Annotated[list[str] | None, Option(metavar="PATH", help="Also writable in the sandbox.")] = None,
+    key: Annotated[str | None, Option(metavar="K", help="Run at most once; a repeat gives the first outcome.")] = None,
+    max_output: Annotated[int | None, Option(metavar="BYTES", help="End it if it writes more.")] = None,
+    keep_output: Annotated[int, Option(metavar="BYTES", help="Store this much whole, then only a tail.")] = KEEP_OUTPUT,
+    grace: Annotated[float, Option(metavar="S", help="Time between TERM and KILL.")] = GRACE,
+    quiet: Annotated[bool, Option("--quiet", "-q", help="Say nothing of a run that went as asked.")] = False,
+) -> int:
+    """Run a command on the record, and leave none of its processes behind.
+
+    Exits with the command's status, or 124 on timeout, 130 when cancelled, 125 when evlog fails or refuses.
+    """
+
+    def announce(started: "Run") -> None:
+        if not quiet or (isolation != "off" and started.isolation_reason):
+            reason = f": {started.isolation_reason}" if started.isolation_reason else ""
+            render.warn(f"evlog: run {started.id} ({started.isolation}{reason})")
+
+    with call.writer() as log:
+        result = log.run(
+            argv,
+            env=_environment_as_given(),
+            timeout=timeout,
+            idle_timeout=idle_timeout,
+            isolation=isolation,
+            network=network,
+            writable=writable or (),
+            key=key,
+            max_output=max_output,
+            keep_output=keep_output,
+            grace=grace,
+            inherit_stdin=True,
+            echo=not call.json,
+            on_start=announce,
+        )
+        if call.json:
+            render.json({**render.fields(result), "excerpt": log.excerpt(result.id)})
+        elif result.repeated:
+            _write_output(log, result.id)
+    if result.repeated:
+        render.warn(f"evlog: not run again: this key is run {result.id}, and {result.summary}")
+    elif result.failure not in (None, "exit"):
+        next_step = "; run: evlog recover" if result.failure in ("lost", "cleanup_failed") else ""
+        render.warn(f"evlog: {render.one_line(argv[0])}: {result.summary} [run.{result.failure}]{next_step}")
+    elif result.leftovers and not quiet:
+        render.warn(f"evlog: ended {render.plural(result.leftovers, 'process', 'processes')} that it left behind")
+    return result.exit_status
+
+
+def _environment_as_given() -> dict[str, str]:
+    """In the C locale, Python adds LC_CTYPE to its own environment as it starts."""
+    environment = dict(os.environ)
+    if sys.platform == "linux" and "LC_CTYPE" in environment:
+        with open("/proc/self/environ", "rb") as file:
+            if b"\0LC_CTYPE=" not in b"\0" + file.read():
+                del environment["LC_CTYPE"]
+    return environment
+
+
+@command("ps", "evlog ps --all")
+def ps(all: Annotated[bool, Option("--all", "-a", help="Also those that have ended.")] = False) -> None:
+    """List runs that have no outcome yet."""
+    with call.reader() as log:
+        runs = log.runs(all=all)
+    call.show(runs, lambda: _print_runs(runs, all))
+
+
+def _print_runs(runs: "list[Run]", everything: bool) -> None:
+    if not runs:
+        render.say(
+            "Nothing was run yet: evlog run -- COMMAND" if everything else "Nothing is running. See: evlog ps --all"
+        )
+        return
+    render.table(
+        ["id", "started", "status", "exit", "isolation", "proof", "command"],
+        [
+            (r.id, render.local_time(r.started_at), r.status, r.exit_code, r.isolation, r.proof, _command(r))
+            for r in runs
+        ],
+    )
+    if any(run.status in ("lost", "unkillable") and run.ran is None and not run.resolution for run in runs):
+        render.say("\nSome outcomes are unknown. Run: evlog recover")
+
+
+def _command(run: "Run") -> str:
+    return "(erased)" if run.argv is None else render.one_line(shlex.join(run.argv), 60)
+
+
+@command("output", "evlog output 3f2a")
+def output(id: RunId) -> None:
+    """Print a run's stored output, both channels in the order that they came."""
+    with call.reader() as log:
+        if call.json:
+            chunks = [{"channel": name, "text": data.decode(errors="replace")} for name, data in log.output(id)]
+            render.json({"chunks": chunks})
+        else:
+            _write_output(log, id, split=False)
+
+
+def _write_output(log: "Log", id: str, split: bool = True) -> None:
+    for channel, data in log.output(id):
+        target = sys.stderr if split and channel == "stderr" else sys.stdout
+        # A terminal would obey stored control sequences; a file or a pipe gets the exact bytes.
+        target.buffer.write(render.safe(data.decode(errors="replace")).encode() if target.isatty() else data)
+        target.flush()
+
+
+@command("stop", "evlog stop 3f2a")
+def stop(id: RunId) -> int:
+    """End a run and all of its processes: TERM, then KILL. Safe to repeat."""
+    with call.writer() as log:
+        result = log.stop(id)
+    call.show(result, lambda: render.say(f"{result.id} is {result.status}: {result.summary}."))
+    if result.status == "unkillable":
+        render.warn(f"Try again later, or decide: {command_line('recover')}")
+        return 4
+    return 0

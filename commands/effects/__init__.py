@@ -1,0 +1,1 @@
+"""The outside world. Nothing here imports the log or its projections."""

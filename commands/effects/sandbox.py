@@ -1,0 +1,134 @@
+"""Confinement with bubblewrap, and the evidence that it really applies."""
+
+import os
+import re
+import shutil
+import stat
+import sys
+from collections.abc import Iterable
+
+from .executor import CannotStart, Confinement, Launch
+
+# Sockets stay connectable through a read-only mount, so the folders where they gather are replaced.
+_PRIVATE = ("/tmp", "/run")
+TMPDIR = "/tmp/evlog-sandbox"
+
+
+def why_unavailable() -> str | None:
+    if sys.platform != "linux":
+        return f"there is no sandbox for {sys.platform}"
+    return None if shutil.which("bwrap") else "bubblewrap is not installed"
+
+
+def within(path: str, folders: Iterable[str]) -> bool:
+    return any(path == folder or path.startswith(folder.rstrip("/") + "/") for folder in folders)
+
+
+def command(launch: Launch, confinement: Confinement, needed: list[str]) -> list[str]:
+    """The bwrap command line, up to the program. `needed` must stay readable even if it lies in /tmp."""
+    writable = [os.path.realpath(path) for path in confinement.writable]
+    hidden = _hidden(confinement)
+    if clash := set(writable) & {"/", *hidden}:
+        raise CannotStart("sandbox.failed", f"{clash.pop()} cannot be a sandbox's writable folder")
+    searched = [*launch.env.get("PATH", "").split(":"), launch.env.get("HOME", ""), *launch.argv]
+    visible = _kept_visible([launch.cwd, *writable, *needed, *searched], confinement.network)
+    sockets = [
+        path
+        for path in _listening_sockets()
+        if not within(path, [*writable, *hidden]) and (within(path, visible) or not within(path, _PRIVATE))
+    ]
+    mounts = [(path, ["--tmpfs", path]) for path in _PRIVATE if os.path.isdir(path)]
+    mounts += [(path, ["--ro-bind", path, path]) for path in visible]
+    mounts += [(path, ["--bind", path, path]) for path in writable]
+    mounts += [
+        (path, ["--tmpfs", path] if os.path.isdir(path) else ["--ro-bind", os.devnull, path])
+        for path in [*hidden, *sockets]
+    ]
+    return [
+        shutil.which("bwrap") or "bwrap",
+        *("--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"),
+        # Outer folders first, so that the innermost rule wins.
+        *(word for _, words in sorted(mounts, key=lambda mount: mount[0].count("/")) for word in words),
+        *("--dir", TMPDIR, "--chdir", launch.cwd),
+        # Root would otherwise keep its capabilities and a writable /proc/sys.
+        *("--cap-drop", "ALL", "--remount-ro", "/proc", "--new-session"),
+        # The keeper is the namespace's init: when it exits, the kernel ends everything inside.
+        *("--unshare-pid", "--as-pid-1", "--unshare-ipc"),
+        *([] if confinement.network else ["--unshare-net"]),
+        "--",
+    ]
+
+
+def evidence(pid: int, confinement: Confinement) -> list[str]:
+    """What the kernel says of the gated process. Raises CannotStart unless that is what was asked for."""
+    writable = [os.path.realpath(path) for path in confinement.writable]
+    hidden = _hidden(confinement)
+    try:
+        own = {name: os.readlink(f"/proc/{pid}/ns/{name}") != os.readlink(f"/proc/self/ns/{name}") for name in _SPACES}
+        mounts = _mounts(pid)
+        with open(f"/proc/{pid}/status") as file:
+            status = dict(line.split(":", 1) for line in file)
+    except OSError as error:
+        raise CannotStart("sandbox.mismatch", f"the sandbox could not be inspected: {error}") from None
+    allowed = [*writable, *hidden, *_PRIVATE, "/dev"]
+    checks = {
+        "own_processes": own["pid"],
+        "own_mounts": own["mnt"],
+        "workspace_writable": all(mounts.get(path) for path in writable),
+        "rest_read_only": all(within(path, allowed) for path, can_write in mounts.items() if can_write),
+        "secrets_hidden": all(_is_masked(pid, path) for path in hidden),
+        "no_capabilities": int(status["CapEff"], 16) == 0 and status["NoNewPrivs"].strip() == "1",
+    } | ({} if confinement.network else {"no_network": own["net"]})
+    if failed := [name for name, holds in checks.items() if not holds]:
+        raise CannotStart("sandbox.mismatch", f"the sandbox is not what was asked for: it lacks {', '.join(failed)}")
+    return list(checks)
+
+
+_SPACES = ("pid", "mnt", "net")
+
+
+def _hidden(confinement: Confinement) -> list[str]:
+    return sorted({os.path.realpath(path) for path in confinement.hidden if os.path.exists(path)})
+
+
+def _is_masked(pid: int, path: str) -> bool:
+    try:
+        return not os.path.samestat(os.stat(f"/proc/{pid}/root{path}"), os.stat(path))
+    except FileNotFoundError:
+        return True
+
+
+def _mounts(pid: int) -> dict[str, bool]:
+    """Whether each mount point is writable. A later mount covers an earlier one."""
+    with open(f"/proc/{pid}/mountinfo", "rb") as file:
+        rows = [line.split(b" ") for line in file]
+    unescape = re.compile(rb"\\([0-7]{3})")
+    return {
+        os.fsdecode(unescape.sub(lambda code: bytes([int(code[1], 8)]), row[4])): b"rw" in row[5].split(b",")
+        for row in rows
+    }
+
+
+def _kept_visible(paths: list[str], network: bool) -> list[str]:
+    """The top folders in /tmp that hold something the command needs, and the resolver's file in /run."""
+    kept = set()
+    for given in filter(os.path.exists, filter(os.path.isabs, paths)):
+        for path in (os.path.normpath(given), os.path.realpath(given)):
+            if path.startswith("/tmp/") and not within(path, [TMPDIR]):
+                kept.add("/".join(path.split("/")[:3]))
+    if network and within(resolver := os.path.realpath("/etc/resolv.conf"), _PRIVATE) and os.path.exists(resolver):
+        kept.add(resolver)
+    return sorted(kept)
+
+
+def _listening_sockets() -> list[str]:
+    with open("/proc/net/unix", "rb") as file:
+        names = {os.fsdecode(fields[7]) for line in file if len(fields := line.rstrip(b"\n").split(None, 7)) == 8}
+    return sorted({os.path.realpath(name) for name in names if name.startswith("/") and _is_socket(name)})
+
+
+def _is_socket(path: str) -> bool:
+    try:
+        return stat.S_ISSOCK(os.stat(path).st_mode)
+    except OSError:
+        return False

@@ -1,0 +1,51 @@
+"""Importing, capturing and reading transcripts."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from .base import Handle, Progress, StrPath
+
+if TYPE_CHECKING:
+    from ...projections.catalogue import ArchiveSummary
+    from ...projections.conversation import Conversation
+    from ..capture import Captured, Capturer
+    from ..importing import Imported
+
+
+class ArchiveMethods(Handle):
+    def import_paths(self, *paths: StrPath, progress: Progress | None = None) -> list[Imported]:
+        """Archive transcript files and folders. Each file's result has its own status."""
+        from ..importing import import_paths
+
+        return import_paths(self._ledger, [os.fspath(path) for path in paths], progress)
+
+    def capture(
+        self, id: str, messages: Sequence[dict[str, Any]], *, all: bool = False, new_generation: bool = False
+    ) -> Captured:
+        """Archive what is new in a message list, up to the last whole tool exchange unless `all`.
+
+        A history that no longer extends the archive is refused, or with `new_generation` kept beside it.
+        """
+        return self._capturer.capture(id, messages, all, new_generation)
+
+    def archives(self, *, progress: Progress | None = None) -> list[ArchiveSummary]:
+        from ...projections.catalogue import summaries
+
+        with self._index() as index:
+            return summaries(index, progress)
+
+    def conversation(self, id: str, *, generation: int | None = None) -> Conversation:
+        """An archive, by its id, the start of its id, or its source's path. By default the newest generation."""
+        from ...projections.conversation import Conversation
+
+        return Conversation(self._store, id, generation)
+
+    @cached_property
+    def _capturer(self) -> Capturer:
+        from ..capture import Capturer
+
+        return Capturer(self._ledger)

@@ -1,0 +1,83 @@
+"""Appending, reading and auditing events."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+from ...eventstore.errors import BadInput
+from ...eventstore.records import check_stream
+from ...projections.projection import Record, as_record
+from .. import append
+from ..append import Event
+from .base import Handle, Progress
+
+if TYPE_CHECKING:
+    from datetime import datetime
+
+    from ...projections.audit import Audit
+    from ...projections.stream import Fact
+    from ..transact import Transaction
+
+
+class EventMethods(Handle):
+    def append(
+        self,
+        stream: str,
+        type: str,
+        data: object,
+        *,
+        content: bytes | None = None,
+        expect: int | None = None,
+        key: str | None = None,
+    ) -> Record:
+        """Add one event, durably. Raises `Conflict` unless the stream is at revision `expect` (0 if new)."""
+        revisions = None if expect is None else {stream: expect}
+        return self.commit([Event(stream, type, data, content)], expect=revisions, key=key)[0]
+
+    def commit(
+        self, events: Iterable[Event], *, expect: Mapping[str, int] | None = None, key: str | None = None
+    ) -> list[Record]:
+        """Add all of the events or none. The same `key` and events give the first result again."""
+        return list(map(as_record, append.commit(self._store, self._registry, events, expect or {}, key).rows))
+
+    def read(self, stream: str | None = None, *, start: int = 1, follow: bool = False) -> Iterator[Record]:
+        """The events of a stream or of the log, from seq `start`. Only `replay` verifies them."""
+        rows = self._store.follow(stream, start - 1) if follow else self._store.select(stream, start - 1)
+        return map(as_record, rows)
+
+    def revision(self, stream: str) -> int:
+        check_stream(stream)
+        return self._store.revision(stream)
+
+    def content(self, seq: int) -> bytes | None:
+        """An event's content, checked against its digest. None if it has none or it was erased."""
+        if row := self._store.row(seq):
+            return self._store.content(row)
+        raise BadInput("event.unknown", f"There is no event {seq}.", "List them: evlog events")
+
+    def state(self, stream: str) -> Any:
+        """The current state of a stream whose kind has a stream type."""
+        return self._ledger.load(stream).state
+
+    def transact(self, stream: str, decide: Callable[[Any], Iterable[Fact]]) -> Any:
+        """Commit the facts that `decide` gives for the stream's state, and return the new state.
+
+        If another writer comes first, `decide` runs again, for up to two seconds. So it must not act.
+        """
+        append.check_writable(stream)
+
+        def attempt(transaction: Transaction) -> Any:
+            for fact in decide(transaction.state(stream)):
+                transaction.record(stream, fact)
+            return transaction.state(stream)
+
+        return self._ledger.transact(attempt)
+
+    def replay(
+        self, *, to: int | datetime | None = None, stream: str | None = None, progress: Progress | None = None
+    ) -> Audit:
+        """Audit the log and rebuild its state, as of `to` if given, with the story of `stream` if given."""
+        from ...projections.replay import replay
+
+        return replay(self._store, self._registry, to, stream, progress)

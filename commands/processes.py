@@ -1,0 +1,160 @@
+"""Looking at supervised processes from outside: listing, stopping, recovering and resolving them."""
+
+import shlex
+import time
+
+from msgspec.structs import replace
+
+from ..eventstore.errors import Refused, Unknown, command
+from ..projections import runs
+from ..projections.index import Index
+from ..projections.runs import Run
+from ..projections.stream import Fact
+from ..projections.streams.process import OUTCOMES, Ended, Process, Resolved, Stopping, Unkillable, Who, evolve
+from .effects import aftermath, identity
+from .effects.executor import Ending
+from .effects.identity import Identity, Presence
+from .effects.keeper import KILL_PATIENCE
+from .incident import Incident, check_choice, choices
+from .run import evidence_path, forget_evidence
+from .transact import Ledger, Transaction
+from .watch import fact_for
+
+_PROOFS = {
+    "never_started": "the command was never released, so it did not run",
+    "subreaper": "its keeper saw the whole tree end",
+    "pid_namespace": "its sandbox has ended, with everything in it",
+    "reboot": "the machine has restarted since",
+    "none_found": "its keeper is gone; a scan finds none of its processes now, which is no proof",
+}
+
+
+def as_identity(who: Who) -> Identity:
+    return Identity(who.pid, who.token)
+
+
+def owner_presence(process: Process) -> Presence:
+    if process.request is None:
+        return "out_of_sight"
+    return identity.presence(as_identity(process.request.owner), process.request.host)
+
+
+def listing(index: Index, everything: bool) -> list[Run]:
+    found = []
+    for indexed in index.streams("process", only_unfinished=not everything):
+        line = runs.command_line(index.store, indexed.stream)
+        run = runs.describe(indexed.stream, indexed.state, line, indexed.first_at)
+        # The log alone cannot tell a running process from a crashed one.
+        if run.status == "running" and owner_presence(indexed.state) in ("gone", "rebooted"):
+            run = runs.load(index.store, indexed.stream)  # It may have ended in order since the index was read.
+            if run.status == "running":
+                run = replace(run, status="lost", summary="its supervisor is gone; run: evlog recover")
+        found.append(run)
+    return found
+
+
+def stop(ledger: Ledger, stream: str) -> Run:
+    """Returns once the tree is gone. For one that has ended already, it does nothing."""
+
+    def decide(transaction: Transaction) -> Process:
+        process: Process = transaction.state(stream)
+        if process.is_present:
+            if owner_presence(process) == "out_of_sight":
+                message = f"{stream} runs on another host or in another container."
+                raise Refused("process.elsewhere", message, f"Run this there: {command('stop', stream)}")
+            if process.stop_reason is None:
+                transaction.record(stream, Stopping("cancel"))
+        return process
+
+    process = ledger.transact(decide)
+    deadline = time.monotonic() + (process.request.grace if process.request else 0) + 2 * KILL_PATIENCE
+    while process.is_present and not process.unkillable and owner_presence(process) == "alive":
+        if time.monotonic() > deadline:
+            message = f"{stream} was told to end, but its supervisor has not recorded the outcome."
+            raise Unknown("process.stop_unconfirmed", message, "It may be suspended. See: evlog ps")
+        if process.start:
+            aftermath.ask_to_stop(as_identity(process.start.keeper or process.start.child))
+        time.sleep(0.05)
+        process = ledger.load(stream).state
+    if ledger.load(stream).state.is_present:
+        recover(ledger, stream, dry_run=False)
+    return runs.load(ledger.store, stream)
+
+
+def recover(ledger: Ledger, stream: str, dry_run: bool) -> Incident:
+    """Ending a tree can be repeated, so two recoveries may do it together. One records the result."""
+    owner = owner_presence(ledger.load(stream).state)
+    process: Process = ledger.load(stream).state  # Read after the owner was seen dead, this is final.
+    line = runs.command_line(ledger.store, stream)
+    in_flight = f"the command {shlex.join(line.argv)}" if line else "a command whose text was erased"
+    if process.is_present and (owner == "out_of_sight" or (owner == "alive" and not process.unkillable)):
+        found = "its supervisor is alive" if owner == "alive" else "it belongs to another host or container"
+        return Incident(stream=stream, status="left_alone", in_flight=in_flight, found=found, action="nothing")
+    action = "nothing"
+    if process.is_present:
+        running = owner != "rebooted" and _still_runs(process)
+        if dry_run and running:
+            found = "its supervisor is gone, and its processes still run"
+            action = "would end them and record what is then known"
+            return Incident(stream=stream, status="settled", in_flight=in_flight, found=found, action=action)
+        fact = _examine(ledger, stream, process, owner)
+        process = evolve(process, fact) if dry_run else _record(ledger, stream, fact)
+        recorded = f"it as {process.status}"
+        action = (
+            f"would record {recorded}" if dry_run else "ended its processes and " * running + f"recorded {recorded}"
+        )
+    found = _PROOFS.get(process.end.proof, process.end.proof) if process.end else str(process.unkillable)
+    if process.is_open:
+        unknown = "whether it finished its work" if process.end else "when its processes will end"
+        return Incident(
+            stream=stream,
+            status="unknown",
+            in_flight=in_flight,
+            found=found,
+            action=action,
+            unknown=unknown,
+            resolve=choices(stream, OUTCOMES),
+        )
+    found = f"{found}; {runs.summary(process)}"
+    return Incident(stream=stream, status="settled", in_flight=in_flight, found=found, action=action)
+
+
+def _still_runs(process: Process) -> bool:
+    parts = [process.start.child, process.start.keeper] if process.start else []
+    return any(aftermath.is_alive(as_identity(who)) for who in parts if who)
+
+
+def _examine(ledger: Ledger, stream: str, process: Process, owner: Presence) -> Ended | Unkillable:
+    start, evidence = process.start, evidence_path(ledger, stream)
+    if start is None or process.request is None:
+        return Ended("never_started", False, recovered=True)  # The gate opens only after `Started` is durable.
+    if owner == "rebooted":
+        return fact_for(aftermath.keepers_evidence(evidence) or Ending("reboot"), recovered=True)
+    keeper = as_identity(start.keeper) if start.keeper else None
+    # In a dry run neither keeper nor child is alive at this point, so nothing is signalled.
+    ending = aftermath.settle(as_identity(start.child), keeper, start.on_host is None, evidence, process.request.grace)
+    return fact_for(ending, recovered=True)
+
+
+def _record(ledger: Ledger, stream: str, fact: Fact) -> Process:
+    def decide(transaction: Transaction) -> Process:
+        process: Process = transaction.state(stream)
+        if process.is_present and not (isinstance(fact, Unkillable) and process.unkillable):
+            transaction.record(stream, fact)
+        after: Process = transaction.state(stream)
+        return after
+
+    process = ledger.transact(decide)
+    if process.end:
+        forget_evidence(ledger, stream)
+    return process
+
+
+def resolve(ledger: Ledger, stream: str, outcome: str, note: bytes | None) -> None:
+    check_choice(stream, outcome, OUTCOMES)
+    process: Process = ledger.load(stream).state
+    if process.is_present and not process.unkillable and (owner := owner_presence(process)) != "out_of_sight":
+        way = command("stop", stream) if owner == "alive" else command("recover")
+        raise Refused("resolve.too_early", f"Evidence may still settle {stream}.", f"First run: {way}")
+    ledger.record(stream, Resolved(outcome, identity.this_user()), content=note)
+    forget_evidence(ledger, stream)

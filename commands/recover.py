@@ -1,0 +1,58 @@
+"""The one command after any crash. Each kind of stream brings its own step."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from ..eventstore.errors import BadInput, Refused
+from ..eventstore.records import kind_of
+from ..projections.index import Index
+from ..projections.loading import complete
+from . import importing, processes
+from .incident import Incident
+from .transact import Ledger
+
+
+class Step(NamedTuple):
+    recover: Callable[[Ledger, str, bool], Incident]
+    resolve: Callable[[Ledger, str, str, bytes | None], None]
+
+
+# In this order: what a process left behind is ended before anything that depended on it is judged.
+STEPS = {
+    "process": Step(processes.recover, processes.resolve),
+    "archive": Step(importing.recover, importing.resolve),
+}
+
+
+def recover(ledger: Ledger, index: Index, dry_run: bool) -> list[Incident]:
+    unfinished = index.unfinished()
+    incidents = []
+    for kind, step in STEPS.items():
+        for work in (work for work in unfinished if kind_of(work.stream) == kind):
+            if work.unreadable:
+                found = f"a later evlog wrote to it: {work.unreadable}"
+                incidents.append(
+                    Incident(
+                        stream=work.stream,
+                        status="left_alone",
+                        in_flight=str(work.unfinished),
+                        found=found,
+                        action="nothing",
+                    )
+                )
+            else:
+                incidents.append(step.recover(ledger, work.stream, dry_run))
+    return incidents
+
+
+def resolve(ledger: Ledger, reference: str, outcome: str, note: str | None) -> str:
+    """Record a person's decision. It is never shown as proof. Gives the stream."""
+    streams = [stream for kind in STEPS if (stream := complete(ledger.store, kind, reference))]
+    if len(streams) != 1:
+        code, how = ("id.ambiguous", "More than one stream has") if streams else ("id.unknown", "Nothing has")
+        raise BadInput(code, f"{how} the id {reference!r}.", "See what needs a decision: evlog recover")
+    stream = streams[0]
+    if not ledger.type_for(stream).unfinished(ledger.load(stream).state):
+        raise Refused("resolve.not_needed", f"{stream} has no unknown outcome.", "See what has: evlog recover")
+    STEPS[kind_of(stream)].resolve(ledger, stream, outcome, note.encode(errors="replace") if note else None)
+    return stream

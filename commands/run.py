@@ -1,0 +1,180 @@
+"""Running a command under supervision: recorded before it starts, and until its whole tree is gone."""
+
+import os
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing, suppress
+from typing import Literal
+
+import msgspec
+from blake3 import blake3
+
+from ..eventstore.errors import BadInput, Failure, Refused, Unknown, command, unavailable
+from ..eventstore.records import check_name
+from ..projections import runs
+from ..projections.runs import Run
+from ..projections.streams.process import Ended, Process, Requested, Started, Who
+from .effects import identity
+from .effects.executor import CannotStart, Clock, Confinement, Ending, Executor, Launch
+from .handle.runs import GRACE, KEEP_OUTPUT
+from .home import private_paths
+from .journal import Journal
+from .redaction import Secrets
+from .transact import Ledger, Transaction
+from .watch import Guard, Limits, Watch
+
+Isolation = Literal["required", "preferred", "off"]
+
+
+class RunOptions(msgspec.Struct, frozen=True, kw_only=True):
+    cwd: str | os.PathLike[str] | None = None
+    env: Mapping[str, str] | None = None
+    input: bytes | None = None
+    timeout: float | None = None
+    idle_timeout: float | None = None
+    max_output: int | None = None
+    keep_output: int = KEEP_OUTPUT
+    grace: float = GRACE
+    guards: Sequence[Guard] = ()
+    isolation: Isolation = "off"
+    network: bool = False
+    writable: Sequence[str | os.PathLike[str]] = ()
+    key: str | None = None
+    inherit_stdin: bool = False
+    echo: bool = False
+    on_start: Callable[[Run], None] | None = None
+
+
+def default_executor() -> Executor:
+    if sys.platform == "win32":
+        from .effects.windows import WindowsExecutor
+
+        return WindowsExecutor()
+    from .effects.local import LocalExecutor
+
+    return LocalExecutor()
+
+
+def evidence_path(ledger: Ledger, stream: str) -> str:
+    return os.path.join(ledger.store.path + ".runs", blake3(stream.encode()).hexdigest(16))
+
+
+def forget_evidence(ledger: Ledger, stream: str) -> None:
+    with suppress(OSError):
+        os.unlink(evidence_path(ledger, stream))
+
+
+class Supervisor:
+    def __init__(self, ledger: Ledger, executor: Executor | None, clock: Clock) -> None:
+        self.ledger = ledger
+        self.executor = executor or default_executor()
+        self.clock = clock
+
+    def why_not_isolated(self, isolation: Isolation) -> str | None:
+        """None if a sandbox will be used. Only the lack of one ever leads to the host."""
+        if isolation == "off":
+            return "isolation is off"
+        reason = self.executor.why_no_sandbox()
+        if reason and isolation == "required":
+            hint = "Install bubblewrap, or accept the host with --isolation preferred."
+            raise Refused("sandbox.unavailable", f"Isolation is required, but {reason}. Nothing was run.", hint)
+        return reason
+
+    def run(self, argv: Sequence[str | os.PathLike[str]], options: RunOptions, stream: str | None = None) -> Run:
+        launch = _checked_launch(argv, options)
+        on_host = self.why_not_isolated(options.isolation)
+        stream = stream or new_stream(options.key)
+        launch = launch._replace(evidence_path=evidence_path(self.ledger, stream))
+        try:
+            os.makedirs(os.path.dirname(launch.evidence_path), 0o700, exist_ok=True)
+            if not on_host:
+                writable = [launch.cwd, *map(os.path.abspath, options.writable)]
+                hidden = private_paths(self.ledger.store.path)
+                launch = launch._replace(confinement=Confinement(writable, hidden, options.network))
+        except OSError as error:
+            raise unavailable(error.filename, error.strerror) from error
+        secrets = Secrets({**os.environ, **launch.env}, launch.argv)
+        line = runs.CommandLine(list(map(secrets.redact, launch.argv)), secrets.redact(launch.cwd))
+        if not self._claim(stream, line, options):
+            return self._repeat(stream, line)
+        journal = Journal(self.ledger, stream, secrets, self.clock, options.keep_output)
+        try:
+            child = self.executor.prepare(launch)
+        except CannotStart as error:
+            reason = secrets.redact(str(error))
+            self.ledger.record(stream, Ended("never_started", False, start_error=error.code), content=reason.encode())
+            forget_evidence(self.ledger, stream)
+            hint = "Nothing was run. Mend that and try again, or choose another --isolation."
+            raise Failure(error.code, f"{reason[:1].upper()}{reason[1:]}.", hint) from None
+        with closing(child):
+            keeper = Who(*child.keeper) if child.keeper else None
+            process = self.ledger.record(
+                stream, Started(Who(*child.identity), keeper, on_host, tuple(child.sandbox_evidence))
+            )
+            limits = Limits(options.timeout, options.idle_timeout, options.max_output, options.guards)
+            watch = Watch(child, journal, limits, self.clock, cancelled=process.stop_reason is not None)
+            try:
+                if options.on_start:
+                    options.on_start(runs.describe(stream, process, line))
+                watch.begin()
+            except BaseException as error:  # Such as KeyboardInterrupt: the tree still ends, on the record.
+                watch.stop("cancel", repr(error))
+                raise
+            finally:
+                watch.finish()
+                if isinstance(child.ending, Ending):
+                    forget_evidence(self.ledger, stream)
+        return runs.load(self.ledger.store, stream)
+
+    def _claim(self, stream: str, line: runs.CommandLine, options: RunOptions) -> bool:
+        """A key names the stream, so that of all who use it, one finds the stream new."""
+        owner = Who(*identity.this_process())
+        limits = (options.timeout, options.idle_timeout, options.grace)
+        request = Requested(identity.this_host(), owner, options.isolation, *limits, options.key)
+
+        def decide(transaction: Transaction) -> bool:
+            if transaction.state(stream).request:
+                return False
+            transaction.record(stream, request, msgspec.json.encode(line))
+            return True
+
+        return self.ledger.transact(decide)
+
+    def _repeat(self, stream: str, line: runs.CommandLine) -> Run:
+        first = runs.load(self.ledger.store, stream)
+        if first.argv is not None and (first.argv, first.cwd) != (line.argv, line.cwd):
+            message = f"The key {first.key!r} belongs to another command, run {first.id}."
+            raise Refused("key.reused", message, "Choose another key. See that run: evlog ps --all")
+        process: Process = self.ledger.load(stream).state
+        if process.is_open:
+            message = f"Run {first.id} has this key, and its outcome is not known yet. It was not run again."
+            raise Unknown("run.outcome_unknown", message, f"Wait for it or, after a crash: {command('recover')}")
+        return msgspec.structs.replace(first, repeated=True)
+
+
+def new_stream(key: str | None = None) -> str:
+    if key is None:
+        return f"process/{os.urandom(8).hex()}"
+    check_name("key", key)
+    return "process/" + blake3(f"evlog.run.v1\n{key}".encode()).hexdigest(8)
+
+
+def _checked_launch(argv: Sequence[str | os.PathLike[str]], options: RunOptions) -> Launch:
+    def invalid(problem: str) -> BadInput:
+        return BadInput("run.invalid", f"{problem}. Nothing was run.", "See: evlog run --help")
+
+    words = [] if isinstance(argv, str | bytes) else [os.fspath(word) for word in argv]
+    env = dict(os.environ if options.env is None else options.env)
+    cwd = os.path.realpath(options.cwd or ".")
+    if not words or not words[0]:
+        raise invalid("A command is a list of words, the program first")
+    if any("\0" in text for text in [*words, *env, *env.values()]) or any("=" in name[1:] for name in env):
+        raise invalid("Arguments and variables cannot hold NUL, nor names an equals sign")
+    if not os.path.isdir(cwd):
+        raise invalid(f"There is no folder {cwd}")
+    if options.isolation not in ("required", "preferred", "off"):
+        raise invalid("Isolation is required, preferred or off")
+    for name in ("timeout", "idle_timeout", "max_output", "keep_output", "grace"):
+        if (limit := getattr(options, name)) is not None and not 0 < limit < float("inf"):
+            raise invalid(f"The {name.replace('_', ' ')} must be above zero")
+    return Launch(words, cwd, env, "", options.grace, options.input, options.inherit_stdin, options.echo)

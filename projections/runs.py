@@ -1,0 +1,172 @@
+"""Supervised processes as their users see them: the outcome, and the stored output."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+import msgspec
+
+from ..eventstore.errors import BadInput, command
+from ..eventstore.store import Store
+from . import loading
+from .archives import content_of
+from .stream import type_of
+from .streams.process import PROCESS, Output, OutputCut, Process, Status
+
+NOT_ISOLATED = "host, not isolated"
+_SHELL_CODES: dict[str | None, int] = {"not_found": 127, "not_executable": 126}
+_STOPS = {
+    "timeout": "it ran past its timeout",
+    "idle_timeout": "it was silent past its idle timeout",
+    "output_limit": "it wrote more than its output limit",
+    "guard": "a guard ended it",
+    "cancel": "it was cancelled",
+}
+
+
+class CommandLine(msgspec.Struct, frozen=True):
+    argv: list[str]
+    cwd: str
+
+
+class Run(msgspec.Struct, frozen=True, kw_only=True):
+    """A supervised process. `argv` and `cwd` are redacted, and None once erased."""
+
+    id: str
+    status: Status
+    summary: str
+    exit_code: int | None
+    """As a shell reports it: 128+N for signal N, 126 or 127 if it could not be executed."""
+    signal: int | None
+    ran: bool | None
+    proof: str | None
+    """How its tree is known to be gone. `none_found` is only an empty scan."""
+    isolation: str | None
+    isolation_reason: str | None
+    isolation_evidence: list[str]
+    failure_class: Literal["agent", "infrastructure"] | None
+    failure: str | None
+    stop_reason: str | None
+    resolution: str | None
+    """What a person decided, where the outcome was unknown."""
+    leftovers: int
+    """Processes besides the command's own that had to be ended."""
+    argv: list[str] | None
+    cwd: str | None
+    key: str | None
+    host: str | None
+    pid: int | None
+    started_at: str | None
+    stored_bytes: int
+    missing_bytes: int | None
+    """Output left out between head and tail. None if some is, and the amount is not known."""
+    repeated: bool = False
+    """Its key had been used: this is the first run's outcome, and nothing ran again."""
+
+    @property
+    def exit_status(self) -> int:
+        """What `evlog run` exits with."""
+        if self.resolution:
+            return 0 if self.resolution == "succeeded" else 125
+        if self.failure == "cleanup_failed":
+            return 125
+        if self.status == "exited" and self.exit_code is not None:
+            return self.exit_code
+        return {"timed_out": 124, "cancelled": 130}.get(self.status, 125)
+
+
+def find(store: Store, reference: str) -> str:
+    if stream := loading.complete(store, "process", reference):
+        return stream
+    raise BadInput("process.unknown", f"There is no run {reference!r}.", "List them: evlog ps --all")
+
+
+def command_line(store: Store, stream: str) -> CommandLine | None:
+    first = store.first(stream)
+    content = first and store.content(first)
+    return msgspec.json.decode(content, type=CommandLine) if content else None
+
+
+def load(store: Store, stream: str) -> Run:
+    first = store.first(stream)
+    process = loading.load(store, PROCESS, stream).state
+    return describe(stream, process, command_line(store, stream), first.at if first else None)
+
+
+def describe(stream: str, process: Process, line: CommandLine | None, started_at: str | None = None) -> Run:
+    request, start, end = process.request, process.start, process.end
+    failure_class, failure = process.failure or (None, None)
+    return Run(
+        id=stream.partition("/")[2],
+        status=process.status,
+        summary=summary(process),
+        exit_code=(128 + end.signal if end.signal else _SHELL_CODES.get(end.start_error, end.exit_code))
+        if end
+        else None,
+        signal=end.signal if end else None,
+        ran=end.ran if end else None,
+        proof=end.proof if end else None,
+        isolation=(NOT_ISOLATED if start.on_host else "bubblewrap") if start else None,
+        isolation_reason=start.on_host if start else None,
+        isolation_evidence=list(start.evidence) if start else [],
+        failure_class=failure_class,
+        failure=failure,
+        stop_reason=process.stop_reason,
+        resolution=process.resolution,
+        leftovers=end.leftovers if end else 0,
+        argv=line.argv if line else None,
+        cwd=line.cwd if line else None,
+        key=request.key if request else None,
+        host=request.host if request else None,
+        pid=start.child.pid if start else None,
+        started_at=started_at,
+        stored_bytes=process.stored_bytes,
+        missing_bytes=process.missing_bytes,
+    )
+
+
+def summary(process: Process) -> str:
+    end = process.end
+    if process.resolution:
+        return f"a person resolved it as {process.resolution}"
+    if end is None:
+        return f"it could not be ended: {process.unkillable}" if process.unkillable else "no outcome yet"
+    if end.ran is None:
+        return "how it ended is unknown"
+    if end.start_error:
+        return f"it could not be started: {end.start_error.replace('_', ' ').replace('.', ' ')}"
+    if not end.ran:
+        return "it never ran"
+    if process.status == "lost":
+        return "it was cut short when its supervisor died"
+    if process.status != "exited":
+        return _STOPS[process.stop_reason or "cancel"]
+    return f"it was killed by signal {end.signal}" if end.signal else f"it exited with status {end.exit_code}"
+
+
+def output(store: Store, stream: str) -> Iterator[tuple[str, bytes]]:
+    """Channels and their bytes, in order. Markers for what is missing come on the channel `evlog`."""
+    amount_unknown = False
+    for row in store.read(stream):
+        if row.type == type_of(Output):
+            yield msgspec.json.decode(row.data, type=Output).channel, content_of(store, row)
+        elif row.type == type_of(OutputCut):
+            missing = msgspec.json.decode(row.data, type=OutputCut).missing
+            amount_unknown = missing is None
+            if missing:
+                yield "evlog", f"\n[evlog: {missing} bytes of output are missing here]\n".encode()
+    if amount_unknown:
+        yield "evlog", b"\n[evlog: the output passed the size that is kept whole; no tail is on record]\n"
+
+
+def excerpt(store: Store, stream: str, limit: int) -> str:
+    """The output's start and end, about `limit` bytes in all, naming where the rest is."""
+    head, tail, total = b"", b"", 0
+    for _, data in output(store, stream):
+        total += len(data)
+        room = limit // 4 - len(head)
+        head += data[:room]
+        tail = (tail + data[room:])[-(limit - limit // 4) :]
+    left_out = total - len(head) - len(tail)
+    where = command("output", stream.partition("/")[2])
+    marker = f"\n[... {left_out} stored bytes left out; all that was kept: {where}]\n".encode() if left_out else b""
+    return (head + marker + tail).decode(errors="replace")
