@@ -4,7 +4,8 @@ set -eu
 
 examples=$(cd "$(dirname "$0")" && pwd)
 scratch=$(mktemp -d)
-trap 'rm -rf "$scratch"' EXIT
+supervisor=
+trap '[ -z "$supervisor" ] || kill "$supervisor" 2>/dev/null || :; wait; rm -rf "$scratch"' EXIT
 trap 'exit 130' INT TERM
 export HOME="$scratch" EVLOG_HOME="$scratch/evlog"
 unset EVLOG_LOG
@@ -35,6 +36,28 @@ run "evlog archive show session.jsonl"
 step "Lose the source, and get every byte back."
 run "mv session.jsonl original.jsonl"
 run "evlog archive export session.jsonl | cmp - original.jsonl && echo identical"
+
+step "Kill evlog in the middle of a command that has a child of its own."
+echo 'sleep 600 & echo deployed >>effects; echo "half way"; wait' >deploy.sh
+deploy="evlog run --key deploy-1 -- sh deploy.sh"
+: >live
+run "$deploy >live 2>&1 &"
+supervisor=$!
+# Wait for the output, not for a fixed time: evlog records output before it shows it.
+until grep -q "half way" live; do
+    kill -0 "$supervisor" || { cat live >&2; exit 1; }
+    sleep 0.1
+done
+run "cat live"
+run "kill -KILL $supervisor"
+wait "$supervisor" 2>/dev/null || :
+supervisor=
+
+step "Recover. The keeper has ended the whole tree, and the key stops a second deploy."
+run "evlog recover"
+run "evlog ps --all"
+run "$deploy" 125
+run "cat effects"
 
 step "Audit the log."
 run "evlog replay"

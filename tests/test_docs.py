@@ -55,7 +55,7 @@ def test_the_demo_runs_and_leaves_nothing_behind(cli, run, tmp_path):
     temporary.mkdir()
     result = run("sh", "examples/demo.sh", TMPDIR=str(temporary), EVLOG_LOG=str(cli.log))
     assert result.returncode == 0, result.stdout
-    for shown in ("1 unchanged", "\nidentical\n", "INTACT", "DAMAGED", "chain.broken"):
+    for shown in ("1 unchanged", "\nidentical\n", "cut short", "not run again", "INTACT", "DAMAGED", "chain.broken"):
         assert shown in result.stdout
     assert not any(temporary.iterdir())
     assert not cli.home.exists()

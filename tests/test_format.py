@@ -66,8 +66,27 @@ def verify(path):
     return hashes[-1]
 
 
+PROCESS = dict.fromkeys(["request", "start", "stop_reason", "unkillable", "end", "resolution"])
+PROCESS |= {"stored_bytes": 0, "missing_bytes": 0}
+
+
+def fold_process(state, type_, data):
+    whole = {"$type": type_} | data
+    changes = {
+        "requested": {"request": whole},
+        "started": {"start": whole},
+        "ended": {"end": whole},
+        "output": {"stored_bytes": state["stored_bytes"] + data.get("size", 0)},
+        "output_cut": {"missing_bytes": data.get("missing")},
+        "stopping": {"stop_reason": state["stop_reason"] or data.get("reason")},
+        "unkillable": {"unkillable": data.get("reason")},
+        "resolved": {"resolution": data.get("outcome")},
+    }
+    return state | changes[type_.split(".")[1]]
+
+
 def state_digest(path):
-    """For a log of archives and free-form streams."""
+    """For a log of archives, runs and free-form streams."""
     with closing(sqlite3.connect(path)) as db:
         events = db.execute("SELECT stream, revision, type, data FROM events ORDER BY seq").fetchall()
     free, states, revisions = "evlog.free-form.v1\n", {}, {}
@@ -76,6 +95,9 @@ def state_digest(path):
             free += f"{stream}\n{type_}\n{text}\n"
             continue
         data, revisions[stream] = json.loads(text), revision
+        if stream.startswith("process/"):
+            states[stream] = fold_process(states.get(stream, PROCESS), type_, data)
+            continue
         state = states.setdefault(stream, {"source": None, "generations": []})
         if type_ == "archive.started.v1":
             state["source"] = data.get("source")
@@ -84,15 +106,17 @@ def state_digest(path):
         last["size"] += data.get("size", 0)
         last["messages"] += data.get("messages", 0)
         last["partial"] = data.get("more", False)
-    defaults = {"source": None, "size": 0, "messages": 0, "parts_at": None, "partial": False}
+    defaults = {"source": None, "size": 0, "messages": 0, "parts_at": None, "partial": False} | PROCESS
 
     def trimmed(state):
         return {name: value for name, value in state.items() if (name, value) not in defaults.items()}
 
     lines = ""
     for stream, state in sorted(states.items()):
-        state = trimmed(state | {"generations": list(map(trimmed, state["generations"]))})
-        lines += json.dumps([stream, revisions[stream], state], separators=(",", ":"), ensure_ascii=False) + "\n"
+        if "generations" in state:
+            state["generations"] = list(map(trimmed, state["generations"]))
+        line = [stream, revisions[stream], trimmed(state)]
+        lines += json.dumps(line, separators=(",", ":"), ensure_ascii=False) + "\n"
     return hashed("evlog.state.v1\n", bytes.fromhex(hashed(free)) + lines.encode())
 
 
@@ -126,6 +150,14 @@ def test_the_verifier_agrees_with_replay(written):
     audit = written.json("replay")
     assert (audit["events"], audit["head"]) == (8, verify(written.log))
     assert audit["state_digest"] == state_digest(written.log)
+
+
+def test_the_verifier_agrees_with_replay_on_runs(cli):
+    cli("run", "--key", "once", "--keep-output", 8, "--", "seq", 100)
+    cli("run", "--timeout", 0.1, "--", "sleep", 60, status=124)
+    audit = cli.json("replay")
+    assert (audit["head"], audit["state_digest"]) == (verify(cli.log), state_digest(cli.log))
+    assert hashed("evlog.run.v1\nonce")[:16] == cli.json("ps", "--all")[0]["id"]
 
 
 @pytest.mark.parametrize(
