@@ -2,6 +2,7 @@
 
 import os
 
+from ..eventstore import headnote
 from ..eventstore.errors import BadInput
 
 
@@ -28,5 +29,9 @@ def private_paths(log: str) -> list[str]:
     place, name = os.path.split(log)
     if place == folder:
         return [folder]
+    # Nor can the files that appear later beside the log. Empty, they mean the same as when they are absent.
+    for suffix in (headnote.SUFFIX, "-journal"):
+        if not os.path.lexists(log + suffix):
+            os.close(os.open(log + suffix, os.O_CREAT | os.O_WRONLY, 0o600))
     own = [other for other in os.listdir(place) if other == name or other.startswith((name + ".", name + "-"))]
     return [folder, *(os.path.join(place, other) for other in own)]

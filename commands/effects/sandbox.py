@@ -6,6 +6,7 @@ import shutil
 import stat
 import sys
 from collections.abc import Iterable
+from pathlib import PurePath
 
 from .executor import CannotStart, Confinement, Launch
 
@@ -38,8 +39,8 @@ def command(launch: Launch, confinement: Confinement, needed: list[str]) -> list
         if not within(path, [*writable, *hidden]) and (within(path, visible) or not within(path, _PRIVATE))
     ]
     mounts = [(path, ["--tmpfs", path]) for path in _PRIVATE if os.path.isdir(path)]
-    mounts += [(path, ["--ro-bind", path, path]) for path in visible]
-    mounts += [(path, ["--bind", path, path]) for path in writable]
+    mounts += [(path, ["--ro-bind", path, path]) for path in visible if not within(path, writable)]
+    mounts += [(path, ["--bind", path, path]) for path in [*writable, *_pinned(writable, hidden)]]
     mounts += [
         (path, ["--tmpfs", path] if os.path.isdir(path) else ["--ro-bind", os.devnull, path])
         for path in [*hidden, *sockets]
@@ -75,7 +76,8 @@ def evidence(pid: int, confinement: Confinement) -> list[str]:
         "own_processes": own["pid"],
         "own_mounts": own["mnt"],
         "workspace_writable": all(mounts.get(path) for path in writable),
-        "rest_read_only": all(within(path, allowed) for path, can_write in mounts.items() if can_write),
+        "rest_read_only": all(within(path, allowed) for path, can_write in mounts.items() if can_write)
+        and all(_is_masked(pid, path) for path in _PRIVATE if path not in writable),
         "secrets_hidden": all(_is_masked(pid, path) for path in hidden),
         "no_capabilities": int(status["CapEff"], 16) == 0 and status["NoNewPrivs"].strip() == "1",
     } | ({} if confinement.network else {"no_network": own["net"]})
@@ -89,6 +91,12 @@ _SPACES = ("pid", "mnt", "net")
 
 def _hidden(confinement: Confinement) -> list[str]:
     return sorted({os.path.realpath(path) for path in confinement.hidden if os.path.exists(path)})
+
+
+def _pinned(writable: list[str], hidden: list[str]) -> list[str]:
+    """Writable folders above something hidden. As mount points, they cannot be moved aside with it."""
+    above = {str(folder) for path in hidden for folder in PurePath(path).parents}
+    return sorted(path for path in above - set(writable) if within(path, writable) and not within(path, hidden))
 
 
 def _is_masked(pid: int, path: str) -> bool:
