@@ -1,8 +1,10 @@
 """`evlog run`, `ps`, `output` and `stop`."""
 
 import os
+import select
 import shlex
 import sys
+from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option
@@ -16,6 +18,7 @@ if TYPE_CHECKING:
     from ..commands.handle import Log
     from ..projections.runs import Run
 
+_STDERR_PATIENCE = 2.0
 RunId = Annotated[str, Argument(help="A run's id, or the start of it.")]
 
 
@@ -43,8 +46,9 @@ def run(
     def announce(started: "Run") -> None:
         if not quiet or (isolation != "off" and started.isolation_reason):
             reason = f": {started.isolation_reason}" if started.isolation_reason else ""
-            render.warn(f"evlog: run {started.id} ({started.isolation}{reason})")
+            _remark(f"evlog: run {started.id} ({started.isolation}{reason})")
 
+    _fill_closed_streams()
     with call.writer() as log:
         result = log.run(
             argv,
@@ -67,22 +71,41 @@ def run(
         elif result.repeated:
             _write_output(log, result.id)
     if result.repeated:
-        render.warn(f"evlog: not run again: this key is run {result.id}, and {result.summary}")
+        _remark(f"evlog: not run again: this key is run {result.id}, and {result.summary}")
     elif result.failure not in (None, "exit"):
         next_step = "; run: evlog recover" if result.failure in ("lost", "cleanup_failed") else ""
-        render.warn(f"evlog: {render.one_line(argv[0])}: {result.summary} [run.{result.failure}]{next_step}")
+        _remark(f"evlog: {render.one_line(argv[0])}: {result.summary} [run.{result.failure}]{next_step}")
     elif result.leftovers and not quiet:
-        render.warn(f"evlog: ended {render.plural(result.leftovers, 'process', 'processes')} that it left behind")
+        _remark(f"evlog: ended {render.plural(result.leftovers, 'process', 'processes')} that it left behind")
     return result.exit_status
 
 
+def _fill_closed_streams() -> None:
+    """Or one of the log's files would take a closed stream's number, and be sent the command's output."""
+    while (fd := os.open(os.devnull, os.O_RDWR)) <= 2:
+        os.set_inheritable(fd, True)
+    os.close(fd)
+
+
+def _remark(text: str) -> None:
+    """The command shares stderr. If that is closed, or full and unread, the run and its status matter more."""
+    with suppress(OSError):
+        if sys.platform == "win32":
+            render.warn(text)
+        elif select.select([], [2], [], _STDERR_PATIENCE)[1]:
+            os.write(2, f"{render.safe(text)}\n".encode(errors="backslashreplace"))
+
+
 def _environment_as_given() -> dict[str, str]:
-    """In the C locale, Python adds LC_CTYPE to its own environment as it starts."""
+    """In the C locale, Python sets LC_CTYPE in its own environment as it starts."""
     environment = dict(os.environ)
     if sys.platform == "linux" and "LC_CTYPE" in environment:
         with open("/proc/self/environ", "rb") as file:
-            if b"\0LC_CTYPE=" not in b"\0" + file.read():
-                del environment["LC_CTYPE"]
+            _, given, rest = (b"\0" + file.read()).partition(b"\0LC_CTYPE=")
+        if given:
+            environment["LC_CTYPE"] = os.fsdecode(rest.partition(b"\0")[0])
+        else:
+            del environment["LC_CTYPE"]
     return environment
 
 

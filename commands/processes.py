@@ -1,7 +1,9 @@
 """Looking at supervised processes from outside: listing, stopping, recovering and resolving them."""
 
+import os
 import shlex
 import time
+from contextlib import suppress
 
 from msgspec.structs import replace
 
@@ -16,7 +18,7 @@ from .effects.executor import Ending
 from .effects.identity import Identity, Presence
 from .effects.keeper import KILL_PATIENCE
 from .incident import Incident, check_choice, choices
-from .run import evidence_path, forget_evidence
+from .run import evidence_folder, evidence_path, forget_evidence
 from .transact import Ledger, Transaction
 from .watch import fact_for
 
@@ -59,10 +61,11 @@ def stop(ledger: Ledger, stream: str) -> Run:
     def decide(transaction: Transaction) -> Process:
         process: Process = transaction.state(stream)
         if process.is_present:
-            if owner_presence(process) == "out_of_sight":
+            if (owner := owner_presence(process)) == "out_of_sight":
                 message = f"{stream} runs on another host or in another container."
                 raise Refused("process.elsewhere", message, f"Run this there: {command('stop', stream)}")
-            if process.stop_reason is None:
+            # What a crash has ended already was not cancelled.
+            if process.stop_reason is None and (owner == "alive" or _still_runs(process)):
                 transaction.record(stream, Stopping("cancel"))
         return process
 
@@ -89,7 +92,11 @@ def recover(ledger: Ledger, stream: str, dry_run: bool) -> Incident:
     in_flight = f"the command {shlex.join(line.argv)}" if line else "a command whose text was erased"
     if process.is_present and (owner == "out_of_sight" or (owner == "alive" and not process.unkillable)):
         found = "its supervisor is alive" if owner == "alive" else "it belongs to another host or container"
-        return Incident(stream=stream, status="left_alone", in_flight=in_flight, found=found, action="nothing")
+        # A host or container may be gone for good, and only a person can know that.
+        way_out = [] if owner == "alive" else choices(stream, OUTCOMES)
+        return Incident(
+            stream=stream, status="left_alone", in_flight=in_flight, found=found, action="nothing", resolve=way_out
+        )
     action = "nothing"
     if process.is_present:
         running = owner != "rebooted" and _still_runs(process)
@@ -103,7 +110,7 @@ def recover(ledger: Ledger, stream: str, dry_run: bool) -> Incident:
         action = (
             f"would record {recorded}" if dry_run else "ended its processes and " * running + f"recorded {recorded}"
         )
-    found = _PROOFS.get(process.end.proof, process.end.proof) if process.end else str(process.unkillable)
+    found = _PROOFS.get(process.end.proof, process.end.proof) if process.end else process.unkillable or "no proof"
     if process.is_open:
         unknown = "whether it finished its work" if process.end else "when its processes will end"
         return Incident(
@@ -117,6 +124,17 @@ def recover(ledger: Ledger, stream: str, dry_run: bool) -> Incident:
         )
     found = f"{found}; {runs.summary(process)}"
     return Incident(stream=stream, status="settled", in_flight=in_flight, found=found, action=action)
+
+
+def forget_spent_evidence(ledger: Ledger, index: Index) -> None:
+    """A crash just after a run's last commit leaves its file behind."""
+    with suppress(OSError):
+        folder = evidence_folder(ledger)
+        # Listed before the index is read: a run is on record before it has a file.
+        files = {os.path.join(folder, name) for name in os.listdir(folder)}
+        needed = {evidence_path(ledger, work.stream) for work in index.unfinished()}
+        for path in files - needed:
+            os.unlink(path)
 
 
 def _still_runs(process: Process) -> bool:

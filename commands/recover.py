@@ -42,6 +42,8 @@ def recover(ledger: Ledger, index: Index, dry_run: bool) -> list[Incident]:
                 )
             else:
                 incidents.append(step.recover(ledger, work.stream, dry_run))
+    if not dry_run:
+        processes.forget_spent_evidence(ledger, index)
     return incidents
 
 

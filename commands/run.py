@@ -9,19 +9,19 @@ from typing import Literal
 import msgspec
 from blake3 import blake3
 
-from ..eventstore.errors import BadInput, Failure, Refused, Unknown, command, unavailable
+from ..eventstore.errors import BadInput, Error, Failure, Refused, Unknown, command, unavailable
 from ..eventstore.records import check_name
 from ..projections import runs
 from ..projections.runs import Run
 from ..projections.streams.process import Ended, Process, Requested, Started, Who
-from .effects import identity
+from .effects import aftermath, identity
 from .effects.executor import CannotStart, Clock, Confinement, Ending, Executor, Launch
 from .handle.runs import GRACE, KEEP_OUTPUT
 from .home import private_paths
 from .journal import Journal
 from .redaction import Secrets
 from .transact import Ledger, Transaction
-from .watch import Guard, Limits, Watch
+from .watch import Guard, Limits, Watch, fact_for
 
 Isolation = Literal["required", "preferred", "off"]
 
@@ -55,8 +55,12 @@ def default_executor() -> Executor:
     return LocalExecutor()
 
 
+def evidence_folder(ledger: Ledger) -> str:
+    return ledger.store.path + ".runs"
+
+
 def evidence_path(ledger: Ledger, stream: str) -> str:
-    return os.path.join(ledger.store.path + ".runs", blake3(stream.encode()).hexdigest(16))
+    return os.path.join(evidence_folder(ledger), blake3(stream.encode()).hexdigest(16))
 
 
 def forget_evidence(ledger: Ledger, stream: str) -> None:
@@ -97,6 +101,23 @@ class Supervisor:
         line = runs.CommandLine(list(map(secrets.redact, launch.argv)), secrets.redact(launch.cwd))
         if not self._claim(stream, line, options):
             return self._repeat(stream, line)
+        try:
+            self._supervise(stream, launch, line, options, secrets, on_host)
+        except BaseException as error:
+            with suppress(Error):  # Recovery is left for a log that cannot be written.
+                self._close_abandoned(stream, cancelled=isinstance(error, KeyboardInterrupt))
+            raise
+        return runs.load(self.ledger.store, stream)
+
+    def _supervise(
+        self,
+        stream: str,
+        launch: Launch,
+        line: runs.CommandLine,
+        options: RunOptions,
+        secrets: Secrets,
+        on_host: str | None,
+    ) -> None:
         journal = Journal(self.ledger, stream, secrets, self.clock, options.keep_output)
         try:
             child = self.executor.prepare(launch)
@@ -124,7 +145,19 @@ class Supervisor:
                 watch.finish()
                 if isinstance(child.ending, Ending):
                     forget_evidence(self.ledger, stream)
-        return runs.load(self.ledger.store, stream)
+
+    def _close_abandoned(self, stream: str, cancelled: bool) -> None:
+        """Recovery leaves a living owner's run alone, so an owner that gives up must say how it ended."""
+        process: Process = self.ledger.load(stream).state
+        if not process.is_present:
+            return
+        if process.start is None:
+            self.ledger.record(stream, Ended("never_started", False, interrupted=cancelled))
+        elif ending := aftermath.keepers_evidence(evidence_path(self.ledger, stream)):
+            self.ledger.record(stream, fact_for(ending, recovered=not cancelled))
+        else:
+            return
+        forget_evidence(self.ledger, stream)
 
     def _claim(self, stream: str, line: runs.CommandLine, options: RunOptions) -> bool:
         """A key names the stream, so that of all who use it, one finds the stream new."""
@@ -141,11 +174,11 @@ class Supervisor:
         return self.ledger.transact(decide)
 
     def _repeat(self, stream: str, line: runs.CommandLine) -> Run:
+        process: Process = self.ledger.load(stream).state  # Read first: once it is closed, `first` is final.
         first = runs.load(self.ledger.store, stream)
         if first.argv is not None and (first.argv, first.cwd) != (line.argv, line.cwd):
             message = f"The key {first.key!r} belongs to another command, run {first.id}."
             raise Refused("key.reused", message, "Choose another key. See that run: evlog ps --all")
-        process: Process = self.ledger.load(stream).state
         if process.is_open:
             message = f"Run {first.id} has this key, and its outcome is not known yet. It was not run again."
             raise Unknown("run.outcome_unknown", message, f"Wait for it or, after a crash: {command('recover')}")
@@ -159,17 +192,29 @@ def new_stream(key: str | None = None) -> str:
     return "process/" + blake3(f"evlog.run.v1\n{key}".encode()).hexdigest(8)
 
 
+def _system_text(value: str | os.PathLike[str]) -> str:
+    if b"\0" in os.fsencode(value):
+        raise ValueError(value)
+    return os.fsdecode(value)
+
+
 def _checked_launch(argv: Sequence[str | os.PathLike[str]], options: RunOptions) -> Launch:
     def invalid(problem: str) -> BadInput:
         return BadInput("run.invalid", f"{problem}. Nothing was run.", "See: evlog run --help")
 
-    words = [] if isinstance(argv, str | bytes) else [os.fspath(word) for word in argv]
-    env = dict(os.environ if options.env is None else options.env)
+    try:
+        words = [] if isinstance(argv, str | bytes) else list(map(_system_text, argv))
+        given = os.environ if options.env is None else options.env
+        env = {_system_text(name): _system_text(value) for name, value in given.items()}
+    except (TypeError, ValueError):
+        raise invalid("Arguments and variables are text without NUL that the system can encode") from None
     cwd = os.path.realpath(options.cwd or ".")
     if not words or not words[0]:
         raise invalid("A command is a list of words, the program first")
-    if any("\0" in text for text in [*words, *env, *env.values()]) or any("=" in name[1:] for name in env):
-        raise invalid("Arguments and variables cannot hold NUL, nor names an equals sign")
+    if any(not name or "=" in name[1:] for name in env):
+        raise invalid("A variable's name cannot be empty or hold an equals sign")
+    if isinstance(options.input, str):
+        raise invalid("The input is bytes, not text")
     if not os.path.isdir(cwd):
         raise invalid(f"There is no folder {cwd}")
     if options.isolation not in ("required", "preferred", "off"):

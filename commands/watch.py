@@ -96,5 +96,12 @@ class Watch:
             self.stop("idle_timeout")
         elif limits.max_output and activity.output_bytes > limits.max_output:
             self.stop("output_limit")
-        elif reason := next(filter(None, (guard(activity) for guard in limits.guards)), None):
+        elif reason := self._ask_guards(activity):
             self.stop("guard", str(reason))
+
+    def _ask_guards(self, activity: Activity) -> str | None:
+        try:
+            return next(filter(None, (guard(activity) for guard in self._limits.guards)), None)
+        except Exception as error:
+            self.stop("guard", repr(error))
+            raise

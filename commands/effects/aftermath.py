@@ -11,6 +11,7 @@ from .executor import Ending, Survivors
 from .identity import Identity, identify, send_signal
 
 _KILL = getattr(signal, "SIGKILL", signal.SIGTERM)
+_STRAY_PATIENCE = 0.5
 
 
 def keepers_evidence(path: str) -> Ending | None:
@@ -68,11 +69,19 @@ def _sweep(child: Identity) -> Ending | Survivors:
             send_signal(process, _KILL)
         time.sleep(0.01)
         known |= _kin(set(), child.pid if interrupted else None)
-    if strays := _kin(set(), child.pid) if identify(child.pid) is None else set():
+    if strays := _strays(child):
         # With its leader gone unseen, the session's number may have passed to strangers.
         pids = sorted(process.pid for process in strays)
         return Survivors(f"processes {pids} may be its, but that cannot be proven, so they were not signalled")
     return Ending("none_found", interrupted=interrupted, leftovers=len(ended - {child}))
+
+
+def _strays(child: Identity) -> set[Identity]:
+    """Who stays in a dead leader's session. Another recovery may be in the middle of ending them."""
+    deadline = time.monotonic() + _STRAY_PATIENCE
+    while (strays := set() if identify(child.pid) else _kin(set(), child.pid)) and time.monotonic() < deadline:
+        time.sleep(0.02)
+    return strays
 
 
 def _kin(known: set[Identity], session: int | None) -> set[Identity]:

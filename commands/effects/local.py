@@ -53,13 +53,13 @@ class KeptChild:
         self.ending: Ending | Survivors | None = None
         self._launch = launch
         self._unread = b""
-        self._stopped = False
+        self._signalled = False
         with ExitStack() as cleanup:
             try:
                 self._control, theirs = socket.socketpair()
                 cleanup.enter_context(self._control)
                 self._wiring = Wiring(launch)
-                cleanup.callback(lambda: self._wiring.close(_ECHO_PATIENCE if self._stopped else None))
+                cleanup.callback(lambda: self._wiring.close(_ECHO_PATIENCE if self._was_ended() else None))
                 with theirs:
                     self._process = self._spawn(keeper_argv, theirs.fileno())
                 cleanup.callback(self._dismiss)
@@ -70,6 +70,7 @@ class KeptChild:
 
     def _spawn(self, argv: list[str], control: int) -> "subprocess.Popen[bytes]":
         stdin, stdout, stderr = self._wiring.child_fds
+        inherited = _inherited_fds() if self._launch.inherit_stdin and not self._launch.confinement else []
         evidence = os.open(self._launch.evidence_path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600)
         try:
             # In a session of its own, the keeper survives whatever is done to evlog's process group.
@@ -80,7 +81,7 @@ class KeptChild:
                 stderr=stderr,
                 cwd=self._launch.cwd,
                 env={name: value for name, value in os.environ.items() if name in ("PATH", "LD_LIBRARY_PATH")},
-                pass_fds=(control, evidence),
+                pass_fds=(control, evidence, *inherited),
                 start_new_session=True,
             )
         finally:
@@ -124,6 +125,7 @@ class KeptChild:
             if number == signal.SIGWINCH and self._wiring.terminal is not None:
                 self._wiring.resize()
             else:
+                self._signalled |= number != signal.SIGWINCH
                 self._send(signal=number, group=number in from_terminal)
 
         for number in (*from_terminal, signal.SIGTERM, signal.SIGUSR1, signal.SIGUSR2):
@@ -155,11 +157,15 @@ class KeptChild:
         self._wiring.echo(chunk)
 
     def stop(self) -> None:
-        self._stopped = True
         self._send(stop=1)
 
     def close(self) -> None:
         self._cleanup.close()
+
+    def _was_ended(self) -> bool:
+        """Only the output of a command that ended by itself waits for its reader without limit."""
+        ending = self.ending
+        return not isinstance(ending, Ending) or ending.interrupted or (self._signalled and ending.exit_code != 0)
 
     def _dismiss(self) -> None:
         """End of file tells the keeper to end whatever is left."""
@@ -181,6 +187,16 @@ class KeptChild:
                 if lines:
                     return list(map(json.loads, lines))
         return []
+
+
+def _inherited_fds() -> list[int]:
+    """Such as a shell's `<(...)` or make's job server. What Python opens itself is not inheritable."""
+    found = []
+    for fd in map(int, os.listdir("/dev/fd")):
+        with suppress(OSError):  # The listing's own is closed by now.
+            if fd > 2 and os.get_inheritable(fd):
+                found.append(fd)
+    return found
 
 
 def _as_bytes(text: str) -> str:

@@ -154,8 +154,11 @@ class Wiring:
                     rest = rest[os.write(fd, rest) :]
                 except BlockingIOError:
                     select.select([], [fd], [])
-                except OSError:
+                except OSError as error:
                     self._unwanted.add(chunk.channel)
+                    if not isinstance(error, BrokenPipeError):  # The command cannot see this failure, so it is said.
+                        with suppress(OSError):
+                            os.write(2, f"evlog: cannot pass the output on: {error.strerror}\n".encode())
 
     def close(self, patience: float | None) -> None:
         try:
