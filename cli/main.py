@@ -48,7 +48,18 @@ def load_commands(word: str = "") -> None:
         import_module(f".{module}", __package__)
 
 
+def _fill_closed_streams() -> None:
+    """Or one of the log's files would take a closed stream's number, and be sent the command's output."""
+    while (fd := os.open(os.devnull, os.O_RDWR)) <= 2:
+        os.set_inheritable(fd, True)
+    os.close(fd)
+    for fd, name in enumerate(("stdin", "stdout", "stderr")):
+        if getattr(sys, name) is None:
+            setattr(sys, name, open(fd, "w" if fd else "r", closefd=False))  # noqa: SIM115
+
+
 def main() -> int:
+    _fill_closed_streams()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

@@ -48,7 +48,6 @@ def run(
             reason = f": {started.isolation_reason}" if started.isolation_reason else ""
             _remark(f"evlog: run {started.id} ({started.isolation}{reason})")
 
-    _fill_closed_streams()
     with call.writer() as log:
         result = log.run(
             argv,
@@ -78,13 +77,6 @@ def run(
     elif result.leftovers and not quiet:
         _remark(f"evlog: ended {render.plural(result.leftovers, 'process', 'processes')} that it left behind")
     return result.exit_status
-
-
-def _fill_closed_streams() -> None:
-    """Or one of the log's files would take a closed stream's number, and be sent the command's output."""
-    while (fd := os.open(os.devnull, os.O_RDWR)) <= 2:
-        os.set_inheritable(fd, True)
-    os.close(fd)
 
 
 def _remark(text: str) -> None:

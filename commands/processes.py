@@ -4,6 +4,7 @@ import os
 import shlex
 import time
 from contextlib import suppress
+from typing import Literal
 
 from msgspec.structs import replace
 
@@ -103,7 +104,11 @@ def recover(ledger: Ledger, stream: str, dry_run: bool) -> Incident:
         if dry_run and running:
             found = "its supervisor is gone, and its processes still run"
             action = "would end them and record what is then known"
-            return Incident(stream=stream, status="settled", in_flight=in_flight, found=found, action=action)
+            # Only a keeper that outlives the tree can tell how it ended.
+            keeper = process.start and process.start.keeper
+            known = isinstance(keeper, Who) and aftermath.is_alive(as_identity(keeper))
+            status: Literal["settled", "unknown"] = "settled" if known else "unknown"
+            return Incident(stream=stream, status=status, in_flight=in_flight, found=found, action=action)
         fact = _examine(ledger, stream, process, owner)
         process = evolve(process, fact) if dry_run else _record(ledger, stream, fact)
         recorded = f"it as {process.status}"

@@ -208,3 +208,8 @@ def test_control_keys_work_on_a_terminal(cli, key, status):
 def test_the_terminal_is_restored_after_a_timeout(cli):
     with on_a_terminal(cli, "--timeout", 0.2, "--", "sh", "-c", "stty raw -echo; sleep 120") as (process, _):
         assert process.wait(60) == 124
+
+
+def test_a_closed_stdout_is_no_error(cli):
+    assert cli("run", "--", "echo", "a", preexec_fn=lambda: os.close(1)).returncode == 0
+    assert cli("output", cli.json("ps", "--all")[0]["id"]).stdout == b"a\n"

@@ -54,7 +54,7 @@ def test_with_the_keeper_killed_too_a_person_decides(cli, log):
     with running(cli, log, argv, "--key", "k") as (process, id):
         kill_with_keeper(log, process, id)
     events = list(log.read())
-    assert "would end them" in cli.json("recover", "--dry-run")["incidents"][0]["action"]
+    assert "would end them" in cli.json("recover", "--dry-run", status=4)["incidents"][0]["action"]
     assert witness.survivors
     assert list(log.read()) == events
     with pytest.raises(evlog.Error, match="Evidence may still settle"):
