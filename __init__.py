@@ -8,6 +8,11 @@ if TYPE_CHECKING:
     from .commands.handle import open_log
     from .commands.importing import Imported as Imported
     from .commands.incident import Incident as Incident
+    from .commands.objective import FrozenObjective as FrozenObjective
+    from .commands.pursue import Pursuit as Pursuit
+    from .commands.signing import ReceiptCheck as ReceiptCheck
+    from .commands.signing import check_receipt as check_receipt
+    from .commands.signing import public_key as public_key
     from .commands.watch import Activity as Activity
     from .eventstore.errors import BadInput as BadInput
     from .eventstore.errors import Conflict as Conflict
@@ -18,8 +23,10 @@ if TYPE_CHECKING:
     from .projections.audit import Audit as Audit
     from .projections.catalogue import ArchiveSummary as ArchiveSummary
     from .projections.conversation import Conversation as Conversation
+    from .projections.progress import Progress as Progress
     from .projections.projection import Projection as Projection
     from .projections.projection import Record as Record
+    from .projections.receipts import Verification as Verification
     from .projections.runs import Run as Run
     from .projections.stream import Fact as Fact
     from .projections.stream import State as State
@@ -35,12 +42,17 @@ else:
         "commands.handle": ["Log", "open"],
         "commands.importing": ["Imported"],
         "commands.incident": ["Incident"],
+        "commands.objective": ["FrozenObjective"],
+        "commands.pursue": ["Pursuit"],
+        "commands.signing": ["ReceiptCheck", "check_receipt", "public_key"],
         "commands.watch": ["Activity"],
         "eventstore.errors": ["BadInput", "Conflict", "Error", "Failure", "Refused", "Unknown"],
         "projections.audit": ["Audit"],
         "projections.catalogue": ["ArchiveSummary"],
         "projections.conversation": ["Conversation"],
         "projections.projection": ["Projection", "Record"],
+        "projections.progress": ["Progress"],
+        "projections.receipts": ["Verification"],
         "projections.runs": ["Run"],
         "projections.stream": ["Fact", "State", "StreamType"],
         "projections.transcripts.view": ["Entry", "Oddity"],

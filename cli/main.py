@@ -20,6 +20,9 @@ MODULES = {
     "replay": ["replay"],
     "run": ["run", "ps", "output", "stop"],
     "recover": ["recover", "resolve"],
+    "objective": ["objective"],
+    "verify": ["verify", "assess", "progress", "pursue"],
+    "receipt": ["receipt", "key"],
     "events": ["append", "events"],
 }
 _RUN_FAILED = 125

@@ -14,6 +14,7 @@ from ..eventstore.errors import BadInput, Conflict
 from ..projections import archives
 from ..projections.streams.archive import Abandoned, Archive, Grew, Started
 from ..projections.transcripts import reading
+from .effects.files import printable
 from .effects.identity import this_user
 from .incident import Incident, check_choice, choices
 from .transact import Ledger, Transaction
@@ -33,11 +34,6 @@ class Imported(msgspec.Struct, kw_only=True):
     parts_at: int | None = None
     code: str | None = None
     reason: str | None = None
-
-
-def printable(path: str) -> str:
-    """A file name need not be UTF-8, and event data must."""
-    return os.fsencode(path).decode(errors="backslashreplace")
 
 
 def check_paths(paths: Iterable[str]) -> None:

@@ -7,7 +7,7 @@ from ..eventstore.errors import BadInput, Refused
 from ..eventstore.records import kind_of
 from ..projections.index import Index
 from ..projections.loading import complete
-from . import importing, processes
+from . import importing, interrupted, processes
 from .incident import Incident
 from .transact import Ledger
 
@@ -20,6 +20,8 @@ class Step(NamedTuple):
 # In this order: what a process left behind is ended before anything that depended on it is judged.
 STEPS = {
     "process": Step(processes.recover, processes.resolve),
+    "verification": Step(interrupted.recover_verification, interrupted.resolve_verification),
+    "objective": Step(interrupted.recover_pursuit, interrupted.resolve_pursuit),
     "archive": Step(importing.recover, importing.resolve),
 }
 

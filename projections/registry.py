@@ -14,7 +14,13 @@ RESERVED_KINDS = frozenset(
     ["archive", "source", "hook", "process", "objective", "verification", "session", "transfer", "log"]
 )
 # Loaded on first use, because a free-form append needs none of them.
-BUILT_IN = {"archive": "ARCHIVE", "log": "LOG", "process": "PROCESS"}
+BUILT_IN = {
+    "archive": "ARCHIVE",
+    "log": "LOG",
+    "process": "PROCESS",
+    "objective": "OBJECTIVE",
+    "verification": "VERIFICATION",
+}
 
 
 class Registry:

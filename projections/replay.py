@@ -19,6 +19,7 @@ from .audit import LISTED, Audit, Findings, KindSummary, Step, Unfinished
 from .loading import complete
 from .projection import Record, as_record
 from .registry import Registry
+from .signatures import WATCHED, Signatures
 from .slots import Slot, Slots
 from .stream import State, StreamType, Unreadable
 
@@ -41,7 +42,7 @@ def replay(
     verification = Verification(store, partial(findings.add, "damaged"))
     wanted = _up_to(to)
     with Slots() as slots, closing(verification.pages()) as pages:
-        rebuild = _Rebuild(registry, findings, slots, stream)
+        rebuild = _Rebuild(registry, findings, slots, Signatures(store), stream)
         stopped = False
         for page in pages:
             rows = [] if stopped else page if wanted is None else list(takewhile(wanted, page))
@@ -95,10 +96,13 @@ def _notices(store: Store, verification: Verification, last: Row | None, stopped
 
 
 class _Rebuild:
-    def __init__(self, registry: Registry, findings: Findings, slots: Slots, told: str | None) -> None:
+    def __init__(
+        self, registry: Registry, findings: Findings, slots: Slots, signatures: Signatures, told: str | None
+    ) -> None:
         self._registry = registry
         self._findings = findings
         self._slots = slots
+        self._signatures = signatures
         self._told = told
         self._story: list[Step] = []
         self._projections = {name: copy.deepcopy(p.initial) for name, p in registry.projections.items()}
@@ -155,6 +159,9 @@ class _Rebuild:
             self._plugin_failed(row.seq, row.stream, error)
             slot[2] = False
             return "plugin.failed"
+        finding = self._signatures.take(row, fact) if isinstance(fact, WATCHED) else None
+        if finding and not self._findings.damaged_before(row.seq):
+            self._findings.add("violations", finding)
         # In a state that may lack events, a broken rule proves nothing.
         if not rule or not slot[2] or self._findings.damaged_before(row.seq):
             return None

@@ -12,6 +12,7 @@ from support import ROOT
 NAMES = {
     *("open", "Log", "Event", "Record", "Audit"),
     *("Error", "BadInput", "Refused", "Conflict", "Failure", "Unknown"),
+    *("FrozenObjective", "Verification", "Progress", "Pursuit", "ReceiptCheck", "check_receipt", "public_key"),
     *("Run", "Activity", "Incident"),
     *("StreamType", "Fact", "State", "Projection"),
     *("Imported", "Captured", "ArchiveSummary", "Conversation", "Entry", "Oddity"),
@@ -20,6 +21,8 @@ HANDLE = {
     *("id", "path", "close", "register"),
     *("append", "commit", "read", "revision", "content", "state", "transact", "replay"),
     *("import_paths", "capture", "archives", "conversation"),
+    *("freeze", "amend", "objectives", "verify", "assess", "progress", "pursue", "receipt"),
+    *("public_keys", "rotate_key"),
     *("run", "runs", "output", "excerpt", "stop", "recover", "resolve"),
 }
 

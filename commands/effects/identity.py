@@ -46,11 +46,20 @@ def this_user() -> str:
     try:
         return getpass.getuser()
     except (KeyError, OSError):
-        return str(os.getuid())
+        return "unknown" if sys.platform == "win32" else str(os.getuid())
 
 
 def this_process() -> Identity:
     return identify(os.getpid()) or Identity(os.getpid(), "")
+
+
+def ancestors() -> list[Identity]:
+    found: list[Identity] = []
+    pid = os.getppid()
+    while pid > 0 and (process := identify(pid)) and process not in found:
+        found.append(process)
+        pid = _parent_of(pid)
+    return found
 
 
 def presence(process: Identity, host: str) -> Presence:
@@ -70,6 +79,9 @@ if sys.platform == "linux":
 
     def _place() -> tuple[str, str]:
         return _read("/proc/sys/kernel/random/boot_id"), str(os.stat("/proc/self/ns/pid").st_ino)
+
+    def _parent_of(pid: int) -> int:
+        return stat[0] if (stat := stat_of(pid)) else 0
 
     @contextmanager
     def _pinned(pid: int) -> Iterator[tuple[int, Identity | None]]:
@@ -107,6 +119,11 @@ else:
 
     def _place() -> tuple[str, str]:
         return "", ""
+
+    def _parent_of(pid: int) -> int:
+        with suppress(psutil.Error):
+            return psutil.Process(pid).ppid()
+        return 0
 
     def identify(pid: int) -> Identity | None:
         """Weaker than on Linux: the start time follows the wall clock."""

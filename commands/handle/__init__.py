@@ -17,6 +17,7 @@ from ..home import log_location
 from .archives import ArchiveMethods
 from .base import StrPath
 from .events import EventMethods
+from .objectives import ObjectiveMethods
 from .runs import RunMethods
 
 if TYPE_CHECKING:
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
     from .base import Plugin
 
 
-class Log(EventMethods, ArchiveMethods, RunMethods):
+class Log(EventMethods, ArchiveMethods, RunMethods, ObjectiveMethods):
     """An open log, from `evlog.open`. Threads may share it."""
 
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from .base import Handle, Progress, StrPath
+from .base import Handle, Meter, StrPath
 
 if TYPE_CHECKING:
     from ...projections.catalogue import ArchiveSummary
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 class ArchiveMethods(Handle):
-    def import_paths(self, *paths: StrPath, progress: Progress | None = None) -> list[Imported]:
+    def import_paths(self, *paths: StrPath, progress: Meter | None = None) -> list[Imported]:
         """Archive transcript files and folders. Each file's result has its own status."""
         from ..importing import import_paths
 
@@ -32,7 +32,7 @@ class ArchiveMethods(Handle):
         """
         return self._capturer.capture(id, messages, all, new_generation)
 
-    def archives(self, *, progress: Progress | None = None) -> list[ArchiveSummary]:
+    def archives(self, *, progress: Meter | None = None) -> list[ArchiveSummary]:
         from ...projections.catalogue import summaries
 
         with self._index() as index:

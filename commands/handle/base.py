@@ -16,12 +16,13 @@ if TYPE_CHECKING:
     from ...projections.index import Index
     from ...projections.stream import StreamType
     from ..effects.executor import Clock, Executor
+    from ..run import Supervisor
     from ..transact import Ledger
 
     Plugin = StreamType[Any] | Projection[Any]
 
 StrPath = str | os.PathLike[str]
-Progress = Callable[[int, int], None]
+Meter = Callable[[int, int], None]
 """Called now and then with the amount done and the amount in all."""
 
 
@@ -58,6 +59,11 @@ class Handle:
         from ..transact import Ledger
 
         return Ledger(self._store, self._registry)
+
+    def _supervisor(self) -> Supervisor:
+        from ..run import Supervisor
+
+        return Supervisor(self._ledger, self._executor, self._clock)
 
     def _index(self) -> closing[Index]:
         from ...projections.index import Index

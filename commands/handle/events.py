@@ -10,7 +10,7 @@ from ...eventstore.records import check_stream
 from ...projections.projection import Record, as_record
 from .. import append
 from ..append import Event
-from .base import Handle, Progress
+from .base import Handle, Meter
 
 if TYPE_CHECKING:
     from datetime import datetime
@@ -75,7 +75,7 @@ class EventMethods(Handle):
         return self._ledger.transact(attempt)
 
     def replay(
-        self, *, to: int | datetime | None = None, stream: str | None = None, progress: Progress | None = None
+        self, *, to: int | datetime | None = None, stream: str | None = None, progress: Meter | None = None
     ) -> Audit:
         """Audit the log and rebuild its state, as of `to` if given, with the story of `stream` if given."""
         from ...projections.replay import replay

@@ -44,11 +44,11 @@ class RunMethods(Handle):
         With a `key` it runs at most once: a repeat gives the first outcome, or raises `Unknown`.
         `inherit_stdin` hands it this process's input and signals, and `echo` shows its output live.
         """
-        from ..run import RunOptions, Supervisor
+        from ..run import RunOptions
 
         given = locals()
         options = RunOptions(**{name: given[name] for name in RunOptions.__struct_fields__})
-        return Supervisor(self._ledger, self._executor, self._clock).run(argv, options)
+        return self._supervisor().run(argv, options)
 
     def runs(self, *, all: bool = False) -> list[Run]:
         """Those without an outcome, or all. Oldest first."""

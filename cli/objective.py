@@ -1,0 +1,76 @@
+"""`evlog objective ...`."""
+
+import shlex
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from ..eventstore.errors import command as command_line
+from . import render
+from .app import call, command, group
+
+if TYPE_CHECKING:
+    from ..commands.objective import FrozenObjective
+
+objective = group("objective", "Say what must be proven, before the agent works.")
+
+PlanFile = Annotated[str, Argument(metavar="PLAN", help="A plan in TOML or JSON.")]
+
+
+@command("init", "evlog objective init", objective)
+def init(path: Annotated[str, Argument(metavar="[PLAN]", help="The file to write.")] = "plan.toml") -> None:
+    """Write a starter plan for the project in this folder."""
+    from ..commands.starter import write_starter
+
+    argv = write_starter(path, ".")
+    next_step = command_line("objective", "freeze", path)
+    text = f"Wrote {path}, which checks: {shlex.join(argv)}\nEdit its goal, then: {next_step}"
+    call.show({"path": path, "argv": argv}, lambda: render.say(text))
+
+
+@command("freeze", "evlog objective freeze plan.toml", objective)
+def freeze(plan: PlanFile) -> None:
+    """Fix a plan, with this folder as its workspace. Later edits to the file change nothing."""
+    with call.writer() as log:
+        frozen = log.freeze(plan)
+    call.show(frozen, lambda: _print(frozen))
+
+
+@command("amend", "evlog objective amend plan.toml --reason 'A test was wrong'", objective)
+def amend(plan: PlanFile, reason: Annotated[str, Option(metavar="TEXT", help="Why it has to change.")]) -> None:
+    """Freeze a new version. Whatever was proven for the old one becomes stale."""
+    with call.writer() as log:
+        frozen = log.amend(plan, reason)
+    call.show(frozen, lambda: _print(frozen))
+
+
+@command("list", "evlog objective list", objective)
+def list_() -> None:
+    """List objectives."""
+    with call.reader() as log:
+        found = log.objectives()
+    rows = [(frozen.name, frozen.version, frozen.workspace, render.one_line(frozen.goal, 60)) for frozen in found]
+    call.show(
+        found,
+        lambda: (
+            render.table(["name", "version", "workspace", "goal"], rows)
+            if rows
+            else render.say("There is no objective yet. Start with: evlog objective init")
+        ),
+    )
+
+
+def _print(frozen: "FrozenObjective") -> None:
+    from textwrap import fill
+
+    render.say(f"{frozen.name} is frozen as version {frozen.version} ({frozen.digest[:16]})", "bold")
+    recipes: list[Any] = frozen.recipes
+    for recipe in recipes:
+        name = recipe["criterion_id"]
+        what = f"runs {shlex.join(recipe['argv'])}" if "argv" in recipe else f"checks the file {recipe['path']}"
+        render.say(f"\n{name}: {render.one_line(what)}")
+        protected = ", ".join(frozen.protected[name])
+        summary = f"protects {render.plural(frozen.protected_files[name], 'file')}, and any new one, under: {protected}"
+        text = summary if protected else "protects nothing"
+        render.say(fill(text, 100, initial_indent="  ", subsequent_indent="    ", break_on_hyphens=False))
+    render.say(f"\nWhen the work is done: {command_line('verify', frozen.name)}")

@@ -1,0 +1,75 @@
+"""`evlog receipt ...` and `evlog key ...`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, FileBinaryRead, Option
+
+from . import render
+from .app import call, command, group
+from .verify import Name, print_verification
+
+if TYPE_CHECKING:
+    from ..commands.signing import ReceiptCheck
+
+receipt = group("receipt", "Export a signed receipt, or check one.")
+key = group("key", "Export or rotate the key that signs receipts.")
+
+_MAX_KEY_BYTES = 1 << 20
+
+
+@command("export", "evlog receipt export fix-parser > receipt.json", receipt)
+def export(name: Name, attempt: Annotated[int | None, Option(metavar="N", help="Default: the newest.")] = None) -> None:
+    """Write an objective's receipt to stdout."""
+    with call.reader() as log:
+        render.raw(log.receipt(name, attempt=attempt))
+
+
+@command("check", "evlog receipt check receipt.json --public-key signer.pem --workspace .", receipt)
+def check(
+    file: Annotated[FileBinaryRead, Argument(help="The receipt, or - for stdin.")],
+    public_key: Annotated[FileBinaryRead, Option(metavar="PEM", help="One or more keys that you trust.")],
+    workspace: Annotated[str | None, Option(metavar="DIR", help="Also check that this is the tree verified.")] = None,
+) -> int:
+    """Check a receipt. It needs no log. Exits 0 only for an authentic pass."""
+    from ..commands.signing import check_receipt
+    from ..projections.receipts import MAX_BYTES
+
+    own = [file.name, public_key.name]
+    result = check_receipt(file.read(MAX_BYTES + 1), public_key.read(_MAX_KEY_BYTES), workspace=workspace, ignore=own)
+    call.show(result, lambda: _print_check(result))
+    return 0 if result.valid else 1
+
+
+def _print_check(result: "ReceiptCheck") -> None:
+    verdict, style = ("VALID", "bold green") if result.valid else ("NOT VALID", "bold red")
+    render.say(f"{verdict}: {render.one_line(result.reason)}. [{result.code}]", style)
+    if signed := result.verification:
+        trees = {None: "was not compared", True: "is the tree that was verified", False: "is not the verified tree"}
+        render.say(f"The workspace {trees[result.workspace_matches]}.")
+        render.say(f"Signed for {render.one_line(signed.actor)} on {signed.host}, {render.local_time(signed.at)}.\n")
+        print_verification(signed)
+
+
+@command("export", "evlog key export > signer.pem", key)
+def export_key(
+    all: Annotated[bool, Option("--all", help="Every key on the log's record, for old receipts.")] = False,
+) -> None:
+    """Write this machine's public key to stdout, in PEM."""
+    from ..commands.signing import public_key
+
+    keys = [public_key()]
+    if all:
+        with call.reader() as log:
+            keys += log.public_keys()
+    pem = "".join(dict.fromkeys(keys))
+    call.show({"public_key": pem}, lambda: render.raw(pem.encode()))
+
+
+@command("rotate", "evlog key rotate", key)
+def rotate() -> None:
+    """Replace the signing key. Old receipts still verify with the old public key."""
+    with call.writer() as log:
+        pem = log.rotate_key()
+    call.show(
+        {"public_key": pem}, lambda: render.say("The key is rotated. For all public keys: evlog key export --all")
+    )

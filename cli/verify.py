@@ -1,0 +1,159 @@
+"""`evlog verify`, `assess`, `progress` and `pursue`."""
+
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from typer import Argument, Option
+
+from ..commands.handle.objectives import MAX_ATTEMPTS
+from ..eventstore.errors import command as command_line
+from . import render
+from .app import call, command
+
+if TYPE_CHECKING:
+    from ..projections.progress import Progress
+    from ..projections.receipts import Verification
+    from ..projections.runs import Run
+
+Name = Annotated[str, Argument(help="An objective's name, or the start of it.")]
+
+_STYLES = {"passed": "bold green", "failed": "bold red", "unassessed": "bold yellow"}
+_MARKS = {"proven": "pass", "failed": "FAIL", "insufficient_evidence": "?"}
+_COLUMNS = 12
+_ADVICE = {
+    "protected_paths_changed": "Restore those files or, if that is right: evlog objective amend PLAN --reason WHY",
+    "tree_changed": "If the checks are meant to write those files, list them in the plan's expected_outputs.",
+}
+_NEXT = {
+    "done": "nothing; every criterion is proven. For the proof: evlog receipt export {name}",
+    "verify": "evlog verify {name}",
+    "repair": "mend what fails, then: evlog verify {name}",
+    "review": "a reviewer's assessment: evlog assess {name} goal --passed --method ... --observed ... --evidence ...",
+    "restore_assessment": "restore the assessment: attempts cannot be judged until the reasons above are dealt with",
+    "reassess_approach": "reassess the approach: recent attempts have proven nothing new",
+}
+
+
+@command("verify", "evlog verify fix-parser")
+def verify(
+    name: Name, refresh: Annotated[bool, Option("--refresh", help="Run even if there is a fresh receipt.")] = False
+) -> int:
+    """Run an objective's checks and sign what they showed. Exits 0 only if all passed."""
+    with call.writer() as log:
+        verification = log.verify(name, refresh=refresh)
+    call.show(verification, lambda: print_verification(verification))
+    return 0 if verification.result == "passed" else 1
+
+
+def print_verification(verification: "Verification") -> None:
+    where = f"version {verification.version}, attempt {verification.attempt}, tree {verification.tree[:16]}"
+    render.say(f"{verification.result.upper()}: {verification.objective}, {where}", _STYLES[verification.result])
+    criteria = verification.criteria
+    render.table(
+        ["criterion", "status", "reason", "exit", "isolation"],
+        [(c.id, c.status, c.reason, c.exit_code, c.isolation) for c in criteria],
+    )
+    notes = []
+    for criterion in criteria:
+        if criterion.status != "passed" and criterion.files:
+            notes.append(f"{criterion.id}: {render.one_line(', '.join(criterion.files))}")
+        elif criterion.status != "passed" and criterion.run:
+            notes.append(f"{criterion.id}: see its output with {command_line('output', criterion.run)}")
+    notes += [advice for reason, advice in _ADVICE.items() if any(c.reason == reason for c in criteria)]
+    notes += {f"Checks ran on the host, not isolated: {c.isolation_reason}." for c in criteria if c.isolation_reason}
+    notes += [
+        f"The runner is not protected for: {r['criterion_id']}."
+        for r in verification.recipes
+        if r.get("protect_runner") is False
+    ]
+    if verification.review_required:
+        notes.append("The goal also needs a reviewer, which this does not cover.")
+    if verification.reused:
+        notes.append(
+            f"Nothing ran: this is the receipt from {render.local_time(verification.at)}. --refresh runs anew."
+        )
+    if notes:
+        render.say("\n" + "\n".join(notes))
+
+
+@command("assess", "evlog assess fix-parser goal --passed --method 'Tried it' --observed 'It parses' --evidence a.csv")
+def assess(
+    name: Name,
+    criterion: Annotated[str, Argument(help="A criterion's id, or `goal` where the plan asks for a reviewer.")],
+    passed: Annotated[bool, Option("--passed/--failed", help="What you found.")],
+    method: Annotated[str, Option(metavar="TEXT", help="How you looked.")],
+    observed: Annotated[str, Option(metavar="TEXT", help="What you saw.")],
+    evidence: Annotated[list[str], Option(metavar="REF", help="Where others can see it.")],
+    tree: Annotated[str | None, Option(metavar="DIGEST", help="The tree you looked at. Default: as it is.")] = None,
+) -> None:
+    """Record an independent assessment of one criterion."""
+    with call.writer() as log:
+        result = log.assess(
+            name, criterion, passed=passed, method=method, observed=observed, evidence=evidence, tree=tree
+        )
+    call.show(result, lambda: _print_progress(result))
+
+
+@command("progress", "evlog progress fix-parser")
+def progress(name: Name) -> int:
+    """Show what is proven for the workspace as it is now, and each attempt. Exits 1 if stalled."""
+    with call.reader() as log:
+        result = log.progress(name)
+    call.show(result, lambda: _print_progress(result))
+    return int(result.stalled)
+
+
+def _print_progress(progress: "Progress") -> None:
+    counts = f"{len(progress.proven)} of {len(progress.criteria)} proven"
+    render.say(f"{progress.objective}, version {progress.version}: {counts}{', stalled' * progress.stalled}", "bold")
+    shown = [attempt for attempt in progress.attempts if attempt.version == progress.version][-_COLUMNS:]
+    marks = [{cell.id: _MARKS[cell.status] for cell in attempt.criteria} for attempt in shown]
+    render.table(
+        ["criterion", *(f"#{attempt.attempt}" for attempt in shown), "now", "why"],
+        [(c.id, *(column.get(c.id) for column in marks), c.status, c.reason) for c in progress.criteria],
+    )
+    if not progress.tree_is_current:
+        render.say("\nThe workspace cannot be read here, so this is about the tree of the newest attempt.")
+    render.say(f"\nNext: {_NEXT[progress.next_action].format(name=progress.objective)}")
+
+
+@command("pursue", "evlog pursue fix-parser -- claude -p 'Do what {feedback} says'")
+def pursue(
+    name: Name,
+    argv: Annotated[list[str], Argument(metavar="-- AGENT...", help="{feedback} stands for $EVLOG_FEEDBACK's file.")],
+    max_attempts: Annotated[int, Option(metavar="N", min=1, help="Rounds at most.")] = MAX_ATTEMPTS,
+    timeout: Annotated[float | None, Option(metavar="S", help="For each run of the agent.")] = None,
+    idle_timeout: Annotated[float | None, Option(metavar="S", help="End a run after this long without output.")] = None,
+    isolation: Annotated[
+        Literal["required", "preferred", "off"], Option(help="For the agent. It keeps its network and settings.")
+    ] = "preferred",
+    writable: Annotated[list[str] | None, Option(metavar="PATH", help="Also writable for the agent.")] = None,
+) -> int:
+    """Run an agent, verify, tell it what is unproven, and repeat. Exits 0 only once all is proven."""
+
+    def announce(run: "Run") -> None:
+        reason = f": {run.isolation_reason}" if run.isolation_reason else ""
+        render.warn(f"evlog: the agent is run {run.id} ({run.isolation}{reason})")
+
+    def report(verification: "Verification") -> None:
+        found = ", ".join(f"{criterion.id} {criterion.status}" for criterion in verification.criteria)
+        render.warn(f"evlog: attempt {verification.attempt}: {found}")
+
+    with call.writer() as log:
+        pursuit = log.pursue(
+            name,
+            argv,
+            max_attempts=max_attempts,
+            timeout=timeout,
+            idle_timeout=idle_timeout,
+            isolation=isolation,
+            writable=writable or (),
+            echo=not call.json,
+            on_start=announce,
+            on_verified=report,
+        )
+    if call.json:
+        render.json({"outcome": pursuit.outcome, "rounds": pursuit.rounds, **render.fields(pursuit.progress)})
+    else:
+        render.say(f"\nAfter {render.plural(pursuit.rounds, 'round')}: {pursuit.outcome.replace('_', ' ')}.\n")
+        _print_progress(pursuit.progress)
+    return 0 if pursuit.outcome == "proven" else 1

@@ -1,0 +1,138 @@
+"""Digests of protected files, found on disk whatever git ignores."""
+
+import json
+import os
+import tomllib
+from collections.abc import Collection, Iterable, Iterator
+from functools import cached_property
+
+from blake3 import blake3
+
+from .files import Reader, Unreadable, entries, matcher, printable
+
+_MAX_CONFIGURATION_BYTES = 16 << 20
+_MODULE_SUFFIXES = ("py", "pyc", "pyw", "so", "pyd")
+_SECTIONED = ("package.json", ".toml")
+
+
+class Scan:
+    """One look at a workspace, shared by all recipes."""
+
+    def __init__(self, workspace: str, exempt: Iterable[str], reader: Reader) -> None:
+        self._workspace = workspace
+        self._exempt = matcher(exempt).match
+        self._reader = reader
+        self._digests: dict[str, dict[str, str]] = {}
+
+    def digests(self, patterns: Iterable[str], modules_in: str | None, modules: Collection[str]) -> dict[str, str]:
+        found: dict[str, str] = {}
+        searched = []
+        for pattern in patterns:
+            file, _, section = pattern.rpartition("#")
+            if file.endswith(_SECTIONED):
+                found |= self._section(file, section)
+            elif "**/" in pattern:
+                searched.append(pattern)
+            for path in self._expand(pattern):
+                found |= self._below(path)
+        wanted = matcher(searched).match
+        for path in [*filter(wanted, self._searchable if searched else ()), *self._modules(modules_in, set(modules))]:
+            found |= self._below(path)
+        return found
+
+    def _expand(self, pattern: str) -> list[str]:
+        if "**/" in pattern:
+            return []
+        paths = [""]
+        for part in pattern.split("/"):
+            fits = matcher([part]).match
+            paths = [
+                f"{folder}{name}/"
+                for folder in paths
+                for name in ([e.name for e in self._entries(folder) if fits(e.name)] if "*" in part else [part])
+            ]
+        return [path[:-1] for path in paths]
+
+    @cached_property
+    def _searchable(self) -> list[str]:
+        """Every path that a test runner would search: not hidden folders, installed packages or environments."""
+        paths: list[str] = []
+        folders, seen = [""], {self._workspace}
+        for folder in folders:
+            listing = self._entries(folder)
+            if folder and any(entry.name == "pyvenv.cfg" for entry in listing) and self._is_environment(folder):
+                continue
+            for entry in listing:
+                paths.append(folder + entry.name)
+                searched = os.path.isdir(entry) and not entry.name.startswith(".") and entry.name != "node_modules"
+                if searched and (not entry.is_symlink() or self._leaves_workspace(entry.path, seen)):
+                    folders.append(f"{folder}{entry.name}/")
+        return paths
+
+    def _is_environment(self, folder: str) -> bool:
+        """A stray pyvenv.cfg beside source files does not make one."""
+        return not any(entry.name.endswith(".py") for entry in self._entries(folder))
+
+    def _leaves_workspace(self, link: str, seen: set[str]) -> bool:
+        """Runners follow a link to a folder. One that stays inside is searched under its own name."""
+        target = os.path.realpath(link)
+        if any(os.path.commonpath([target, other]) in (target, other) for other in seen):
+            return False
+        seen.add(target)
+        return True
+
+    def _modules(self, folder: str | None, names: set[str]) -> Iterator[str]:
+        prefix = "" if folder == "." else f"{folder}/"
+        for entry in self._entries(prefix) if folder else ():
+            if entry.name.partition(".")[0] not in names:
+                continue
+            if "." in entry.name and entry.name.rpartition(".")[2] in _MODULE_SUFFIXES:
+                yield prefix + entry.name
+            elif "." not in entry.name:  # Without an __init__, a folder such as html/ shadows nothing.
+                inside = self._entries(prefix + entry.name)
+                yield from (f"{prefix}{entry.name}/{e.name}" for e in inside if e.name.startswith("__init__."))
+
+    def _below(self, top: str) -> dict[str, str]:
+        """A link counts with what it leads to, or a test could be emptied through it."""
+        if top in self._digests:
+            return self._digests[top]
+        found = self._digests[top] = {}
+        paths, seen = [top], set()
+        for path in paths:
+            full = f"{self._workspace}/{path}"
+            if self._exempt(path) or (description := self._reader.describe(full)) is None:
+                continue
+            target = description
+            if description.startswith("link"):
+                target = self._reader.describe(os.path.realpath(full)) or "broken"
+                description = f"{description} {target}"
+            if description != "folder":
+                found[printable(path)] = description
+            if target == "folder" and (real := os.path.realpath(full)) not in seen:
+                seen.add(real)
+                if os.path.commonpath([real, self._workspace]) != real:
+                    paths += sorted(f"{path}/{entry.name}" for entry in entries(full) if entry.name != ".git")
+        return found
+
+    def _section(self, file: str, section: str) -> dict[str, str]:
+        full = os.path.realpath(f"{self._workspace}/{file}")
+        try:
+            status = os.stat(full)
+            if not self._reader.is_readable(status) or status.st_size > _MAX_CONFIGURATION_BYTES:
+                return self._below(file)
+            text = b"".join(self._reader.chunks(full)).decode("utf-8-sig")
+            value = tomllib.loads(text) if file.endswith(".toml") else json.loads(text)
+        except (FileNotFoundError, NotADirectoryError):
+            return {}
+        except OSError as error:
+            raise Unreadable(f"{file}: {error.strerror}") from None
+        except (ValueError, RecursionError):
+            return self._below(file)  # What cannot be parsed here counts as a whole.
+        for key in section.split("."):
+            value = value.get(key) if isinstance(value, dict) else None
+        if value is None:
+            return {}
+        return {f"{file}#{section}": blake3(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()}
+
+    def _entries(self, folder: str) -> list[os.DirEntry[str]]:
+        return entries(f"{self._workspace}/{folder}")

@@ -1,0 +1,117 @@
+"""Objectives, their verification, and receipts."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
+
+from .base import Handle, StrPath
+
+if TYPE_CHECKING:
+    from ...projections.progress import Progress
+    from ...projections.receipts import Verification
+    from ...projections.runs import Run
+    from ..objective import FrozenObjective
+    from ..pursue import Pursuit
+    from ..run import Isolation
+
+MAX_ATTEMPTS = 10
+
+
+class ObjectiveMethods(Handle):
+    def freeze(self, plan: StrPath, *, workspace: StrPath = ".") -> FrozenObjective:
+        """Fix a plan, and the protected files as they are now, before the agent works."""
+        from ..objective import freeze
+
+        return freeze(self._ledger, os.fspath(plan), os.fspath(workspace), None)
+
+    def amend(self, plan: StrPath, reason: str, *, workspace: StrPath = ".") -> FrozenObjective:
+        """Freeze a new version. Whatever was proven for the old one becomes stale."""
+        from ..objective import freeze
+
+        return freeze(self._ledger, os.fspath(plan), os.fspath(workspace), reason)
+
+    def objectives(self) -> list[FrozenObjective]:
+        from ..objective import listing
+
+        with self._index() as index:
+            return listing(self._ledger, index)
+
+    def verify(self, name: str, *, refresh: bool = False) -> Verification:
+        """Run the frozen checks and sign the result. Unless `refresh`, a fresh receipt for this tree is reused."""
+        from ..verify import verify
+
+        return verify(self._supervisor(), name, refresh)
+
+    def assess(
+        self,
+        name: str,
+        criterion: str,
+        *,
+        passed: bool,
+        method: str,
+        observed: str,
+        evidence: Sequence[str],
+        tree: str | None = None,
+    ) -> Progress:
+        """Record an independent assessment of the tree with this digest, by default the workspace as it is."""
+        from ..objective import assess
+
+        return assess(self._ledger, name, criterion, passed, method, observed, evidence, tree)
+
+    def progress(self, name: str) -> Progress:
+        """What is proven for the workspace as it is now."""
+        from ..objective import Current
+
+        return Current(self._ledger, name).progress()
+
+    def pursue(
+        self,
+        name: str,
+        argv: Sequence[str],
+        *,
+        max_attempts: int = MAX_ATTEMPTS,
+        timeout: float | None = None,
+        idle_timeout: float | None = None,
+        isolation: Isolation = "preferred",
+        writable: Sequence[StrPath] = (),
+        echo: bool = False,
+        on_start: Callable[[Run], None] | None = None,
+        on_verified: Callable[[Verification], None] | None = None,
+    ) -> Pursuit:
+        """Run an agent and verify, until the objective is proven, stalled or out of attempts.
+
+        The agent finds what is unproven in the file that `$EVLOG_FEEDBACK`, or `{feedback}` in `argv`, names.
+        """
+        from ..pursue import pursue
+        from ..run import RunOptions
+
+        options = RunOptions(
+            timeout=timeout,
+            idle_timeout=idle_timeout,
+            isolation=isolation,
+            network=True,
+            writable=writable,
+            echo=echo,
+            on_start=on_start,
+        )
+        return pursue(self._supervisor(), name, argv, options, max_attempts, on_verified)
+
+    def receipt(self, name: str, *, attempt: int | None = None) -> bytes:
+        """A signed receipt, by default the newest."""
+        from ..verify import receipt_of
+
+        return receipt_of(self._ledger, name, attempt)
+
+    def public_keys(self) -> list[str]:
+        """Every key on this log's record, in PEM, oldest first."""
+        from ..signing import recorded_keys
+
+        return recorded_keys(self._ledger)
+
+    def rotate_key(self) -> str:
+        """Replace this machine's signing key, and give the new public key. Old receipts still verify."""
+        from ..signing import rotate
+
+        return rotate(self._ledger)

@@ -1,0 +1,144 @@
+"""Pursuit: run an agent, verify, tell it what is unproven, and repeat."""
+
+import os
+import tempfile
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Literal
+
+import msgspec
+
+from ..eventstore.errors import BadInput, Error, Refused, Unknown
+from ..projections import runs
+from ..projections.plan import GOAL
+from ..projections.progress import Progress
+from ..projections.receipts import Verification
+from ..projections.streams.objective import Concluded, Objective, Paused, Pursued, Round
+from ..projections.streams.process import Who
+from . import interrupted, processes
+from .effects import identity
+from .feedback import feedback
+from .objective import Current
+from .run import RunOptions, Supervisor, new_stream
+from .transact import Transaction
+from .verify import refuse_if_owned, verify
+
+Outcome = Literal["proven", "stalled", "out_of_attempts", "needs_review", "objective_amended", "agent_stopped"]
+PLACEHOLDER = "{feedback}"
+_SETTINGS = (".claude", ".claude.json", ".codex", ".gemini")
+_SETTINGS_VARIABLES = ("CLAUDE_CONFIG_DIR", "CODEX_HOME")
+
+
+class Pursuit(msgspec.Struct, frozen=True, kw_only=True):
+    outcome: Outcome
+    rounds: int
+    progress: Progress
+
+
+def pursue(
+    supervisor: Supervisor,
+    name: str,
+    argv: Sequence[str],
+    options: RunOptions,
+    max_attempts: int,
+    on_verified: Callable[[Verification], None] | None,
+) -> Pursuit:
+    ledger = supervisor.ledger
+    if max_attempts < 1 or not argv or isinstance(argv, str):
+        raise BadInput("usage", "A pursuit needs a command and at least one attempt.", "See: evlog pursue --help")
+    current = Current(ledger, name)
+    supervisor.why_not_isolated(options.isolation)
+    _take_up(supervisor, current)
+    try:
+        while True:
+            current = Current(ledger, current.name)
+            progress = current.progress()
+            outcome = _outcome(current, progress, max_attempts) or _round(supervisor, current, progress, argv, options)
+            if outcome:
+                state: Objective = ledger.load(current.stream).state
+                ledger.record(current.stream, Concluded(outcome))
+                rounds = state.pursuit.rounds if state.pursuit else 0
+                return Pursuit(outcome=outcome, rounds=rounds, progress=Current(ledger, current.name).progress())
+            verification = verify(supervisor, current.name, ends_round=True)
+            if on_verified:
+                on_verified(verification)
+    except BaseException:
+        with suppress(Error):
+            ledger.record(current.stream, Paused())
+        raise
+
+
+def _take_up(supervisor: Supervisor, current: Current) -> None:
+    """Pins the objective's digest. After a crash, it goes on from where the log says the last one was."""
+    ledger = supervisor.ledger
+    if interrupted.recover_pursuit(ledger, current.stream, dry_run=False).status == "left_alone":
+        raise Refused("objective.pursued", f"{current.name} is being pursued already.", "See its agent: evlog ps")
+    refuse_if_owned(current.claims, ledger.load(current.claims).state)
+    if (pursuit := current.state.pursuit) and pursuit.run and ledger.load(pursuit.run).state.is_open:
+        processes.recover(ledger, pursuit.run, dry_run=False)
+        _refuse_if_unknown(supervisor, pursuit.run)
+
+    def decide(transaction: Transaction) -> None:
+        paused = transaction.state(current.stream).pursuit
+        if paused and paused.paused and paused.by.digest != current.frozen.digest:
+            transaction.record(current.stream, Concluded("objective_amended"))
+        owner = Who(*identity.this_process())
+        transaction.record(current.stream, Pursued(identity.this_host(), owner, current.frozen.digest))
+
+    ledger.transact(decide)
+
+
+def _outcome(current: Current, progress: Progress, max_attempts: int) -> Outcome | None:
+    pursuit = current.state.pursuit
+    if pursuit is None or pursuit.by.digest != current.frozen.digest:
+        return "objective_amended"
+    if not pursuit.verified:
+        return None
+    if not progress.unproven and progress.tree_is_current:
+        return "proven"
+    if current.frozen.reviewer and progress.unproven == [GOAL] and progress.criteria[-1].status != "failed":
+        return "needs_review"
+    if progress.stalled:
+        return "stalled"
+    return "out_of_attempts" if pursuit.rounds >= max_attempts else None
+
+
+def _round(
+    supervisor: Supervisor, current: Current, progress: Progress, argv: Sequence[str], options: RunOptions
+) -> Outcome | None:
+    """Run the agent, unless it ran in a round that a crash kept from being verified."""
+    ledger, pursuit = supervisor.ledger, current.state.pursuit
+    if pursuit and pursuit.run and not pursuit.verified:
+        stream = pursuit.run
+        if ledger.load(stream).state.request:
+            return None
+    else:
+        pursuit = ledger.record(current.stream, Round(stream := new_stream())).pursuit
+    with tempfile.TemporaryDirectory(prefix="evlog-feedback-", ignore_cleanup_errors=True) as folder:
+        path = os.path.join(folder, "feedback.md")
+        with open(path, "w", encoding="utf-8") as file:
+            file.write(feedback(ledger, current, progress))
+        given = {"EVLOG_FEEDBACK": path, "EVLOG_ATTEMPT": str(pursuit.rounds if pursuit else 1)}
+        options = msgspec.structs.replace(
+            options,
+            cwd=current.workspace.path,
+            env={**(os.environ if options.env is None else options.env), **given},
+            writable=[folder, *_agent_settings(), *options.writable],
+        )
+        run = supervisor.run([word.replace(PLACEHOLDER, path) for word in argv], options, stream)
+    _refuse_if_unknown(supervisor, stream)
+    if ledger.load(current.stream).state.frozen != current.frozen:
+        return "objective_amended"
+    return "agent_stopped" if run.failure in ("start_failed", "cancel") else None
+
+
+def _refuse_if_unknown(supervisor: Supervisor, stream: str) -> None:
+    if (process := supervisor.ledger.load(stream).state).is_open:
+        message = f"The agent's run {stream} is not settled: {runs.summary(process)}."
+        raise Unknown("run.outcome_unknown", message, "Run `evlog recover`, and then this command again.")
+
+
+def _agent_settings() -> list[str]:
+    """Clients keep their login and their transcripts there."""
+    paths = [os.path.expanduser(f"~/{name}") for name in _SETTINGS]
+    return list(filter(os.path.exists, [*paths, *(os.environ.get(name, "") for name in _SETTINGS_VARIABLES)]))

@@ -1,0 +1,134 @@
+"""The signing key and its record in the log, and checking a receipt with no log at all."""
+
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from ..eventstore.errors import BadInput, Failure, unavailable
+from ..eventstore.files import sync_folder
+from ..eventstore.lock import FileLock
+from ..projections import receipts
+from ..projections.receipts import Verification
+from ..projections.streams.log import KEYS, KeyAdded
+from .effects import files, identity, keys, worktree
+from .home import home
+from .transact import Ledger, Transaction
+from .workspace import looking
+
+if TYPE_CHECKING:
+    from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
+
+class ReceiptCheck(msgspec.Struct, frozen=True, kw_only=True):
+    valid: bool
+    """It is authentic, it is a pass, and the workspace, if one was given, is the tree that passed."""
+    authentic: bool
+    code: str
+    reason: str
+    result: str | None = None
+    workspace_matches: bool | None = None
+    verification: Verification | None = None
+
+
+def key_path() -> str:
+    return os.path.join(home(), "keys", "signing.pem")
+
+
+def signing_key() -> "Ed25519PrivateKey":
+    try:
+        is_new = not os.path.lexists(key_path())
+        key = keys.load(key_path())
+    except keys.UnusableKey as error:
+        raise Failure("key.unusable", f"The signing key cannot be used: {error}.", error.remedy) from None
+    if is_new:
+        sync_folder(os.path.dirname(key_path()))
+        sync_folder(home())
+    return key
+
+
+def public_key() -> str:
+    """This machine's public key, in PEM. The key pair is made on first use."""
+    return keys.to_pem(keys.public_bytes(signing_key()))
+
+
+def recorded_keys(ledger: Ledger) -> list[str]:
+    return [keys.to_pem(bytes.fromhex(key)) for key in ledger.load(KEYS).state.keys]
+
+
+def note_key(transaction: Transaction, key: "Ed25519PrivateKey", replaces: str | None = None) -> None:
+    """A key is on record no later than the first thing that it signs."""
+    public, known = keys.public_bytes(key).hex(), transaction.state(KEYS)
+    if public in known.retired:
+        raise Failure("key.retired", f"The key in {key_path()} was rotated out.", "Make a new one: evlog key rotate")
+    if public not in known.keys:
+        transaction.record(KEYS, KeyAdded(public, identity.this_host(), replaces))
+
+
+def rotate(ledger: Ledger) -> str:
+    """The file changes first: if this is cut short, the new key is recorded when it first signs."""
+    new = keys.generate()
+    try:
+        os.makedirs(home(), 0o700, exist_ok=True)
+        with FileLock(os.path.join(home(), "keys.lock")):
+            old = None
+            with suppress(keys.UnusableKey):
+                old = keys.public_bytes(keys.load(key_path())).hex() if os.path.lexists(key_path()) else None
+            keys.store(key_path(), new, replace=True)
+            sync_folder(os.path.dirname(key_path()))
+            ledger.transact(lambda transaction: note_key(transaction, new, old))
+    except OSError as error:
+        raise unavailable(key_path(), error.strerror) from error
+    return keys.to_pem(keys.public_bytes(new))
+
+
+def check_receipt(
+    receipt: bytes,
+    public_key: str | bytes,
+    *,
+    workspace: str | os.PathLike[str] | None = None,
+    ignore: Sequence[str | os.PathLike[str]] = (),
+) -> ReceiptCheck:
+    """Check a receipt against one or more PEM public keys. It needs no log.
+
+    `ignore` names files that may have been put into the workspace since, such as the receipt itself.
+    """
+    trusted = keys.from_pem(public_key.encode() if isinstance(public_key, str) else public_key)
+    if not trusted:
+        raise BadInput(
+            "key.invalid", "That is no Ed25519 public key in PEM.", "The signer gets it by: evlog key export"
+        )
+    if workspace is not None and not os.path.isdir(workspace):
+        raise BadInput("workspace.invalid", f"There is no folder {workspace}.", "Name the folder that was verified.")
+    try:
+        signed = receipts.unseal(receipt, trusted)
+    except receipts.InvalidReceipt as problem:
+        return ReceiptCheck(valid=False, authentic=False, code=problem.code, reason=str(problem))
+    matches = None if workspace is None else _is_tree(os.path.realpath(workspace), signed, ignore)
+    code, reason = "receipt.passed", "it is authentic, and every check passed"
+    if signed.result != "passed":
+        code, reason = "receipt.not_a_pass", f"it is authentic, but its result is {signed.result}"
+    elif matches is False:
+        code, reason = "receipt.other_tree", "it is an authentic pass, but for another tree than this workspace"
+    return ReceiptCheck(
+        valid=code == "receipt.passed",
+        authentic=True,
+        code=code,
+        reason=reason,
+        result=signed.result,
+        workspace_matches=matches,
+        verification=signed,
+    )
+
+
+def _is_tree(workspace: str, signed: Verification, ignore: Sequence[str | os.PathLike[str]]) -> bool:
+    with looking():
+        now = worktree.snapshot(workspace, signed.left_out, files.Reader())
+    extra = [os.path.relpath(os.path.realpath(path), workspace).replace(os.sep, "/") for path in ignore]
+    # Each of them may, or may not, have been there when the tree was verified.
+    for absent in [[], *([path] for path in extra), extra]:
+        if now._replace(files={path: d for path, d in now.files.items() if path not in absent}).digest == signed.tree:
+            return True
+    return False

@@ -1,0 +1,203 @@
+"""Verification: claim the workspace, run the frozen checks, and sign what was seen."""
+
+import hashlib
+import os
+from contextlib import suppress
+from datetime import datetime
+
+import msgspec
+from msgspec.structs import replace
+
+from ..eventstore.errors import BadInput, Error, Refused, Unknown, command
+from ..eventstore.store import timestamp
+from ..projections import objectives, receipts
+from ..projections.plan import FileRecipe
+from ..projections.receipts import LISTED_FILES, Criterion, Position, Verification
+from ..projections.streams.objective import Attempt, Objective, Verified
+from ..projections.streams.process import Who
+from ..projections.streams.verification import Claimed, Finished, Withdrawn, Workspace
+from . import checks, signing
+from .effects import files, identity, keys
+from .effects.worktree import Snapshot
+from .objective import Current
+from .processes import as_identity
+from .redaction import Secrets
+from .run import Supervisor, new_stream
+from .transact import Ledger, Transaction
+
+
+def receipt_of(ledger: Ledger, name: str, attempt: int | None = None) -> bytes:
+    stream = objectives.find(ledger.store, name)
+    attempts = ledger.load(stream).state.attempts
+    if not attempts or not 1 <= (len(attempts) if attempt is None else attempt) <= len(attempts):
+        message = f"{stream} has {len(attempts)} receipts, counted from 1."
+        raise BadInput("receipt.unknown", message, f"Make one: {command('verify', name)}")
+    return objectives.content_at(ledger.store, stream, attempts[(attempt or 0) - 1].revision)
+
+
+def verify(supervisor: Supervisor, name: str, refresh: bool = False, ends_round: bool = False) -> Verification:
+    """A pursuit's round is an attempt even if the agent changed nothing, so it always runs the checks."""
+    ledger = supervisor.ledger
+    current = Current(ledger, name)
+    refuse_if_owned(current.claims, ledger.load(current.claims).state)
+    supervisor.why_not_isolated(current.plan.isolation)
+    signing.signing_key()  # Hours of checks should not end in a key that cannot sign.
+    before = current.workspace.snapshot()
+    previous = _same_candidate(current.state, current.frozen.version, before.digest)
+    if previous and not ends_round:
+        earlier = receipts.unseal(objectives.content_at(ledger.store, current.stream, previous.revision), None)
+        if _still_holds(current, earlier, before):
+            age = supervisor.clock.time() - datetime.fromisoformat(earlier.at).timestamp()
+            if not refresh and 0 <= age < current.plan.fresh_seconds:
+                return replace(earlier, reused=True)
+            _refuse_past_cap(current, previous)
+    claim = _claim(ledger, current, before)
+    try:
+        criteria = _run_checks(supervisor, current, claim)
+        criteria = _discount_changes(current, criteria, before)
+        return _sign(supervisor, current, criteria, before, ends_round)
+    except BaseException as error:
+        with suppress(Error):  # If this fails too, the claim is left to recovery.
+            if not any(ledger.load(run).state.is_open for run in claim.runs):
+                ledger.record(current.claims, Withdrawn(getattr(error, "code", None) or type(error).__name__))
+        raise
+
+
+def refuse_if_owned(stream: str, workspace: Workspace) -> None:
+    if not (claim := workspace.claim):
+        return
+    if workspace.interrupted:
+        message = f"A verification of {claim.objective} crashed in this workspace, and its result is unknown."
+        hint = f"To allow another: {command('resolve', stream, '--as', 'abandoned')}"
+        raise Unknown("verification.result_unknown", message, hint)
+    if identity.presence(as_identity(claim.owner), claim.host) in ("alive", "out_of_sight"):
+        message = f"A verification of {claim.objective}, in process {claim.owner.pid}, owns this workspace."
+        raise Refused("verification.busy", message, "Wait for it. See its check: evlog ps")
+    message = f"A verification of {claim.objective} crashed in this workspace, and its check may still run."
+    raise Unknown("verification.result_unknown", message, "Run: evlog recover")
+
+
+def _same_candidate(objective: Objective, version: int, tree: str) -> Attempt | None:
+    """The newest attempt, if it came to a result for this very tree and version."""
+    if objective.attempts:
+        verified = objective.attempts[-1].verified
+        assessed = all(result.status != "unassessed" for result in verified.results)
+        if assessed and (verified.version, verified.tree) == (version, tree):
+            return objective.attempts[-1]
+    return None
+
+
+def _still_holds(current: Current, earlier: Verification, now: Snapshot) -> bool:
+    """The tree leaves out ignored files, but those may be protected, or be what a file recipe checks."""
+    file_recipes = [recipe for recipe in current.plan.recipes if isinstance(recipe, FileRecipe)]
+    return (
+        earlier.head == now.head
+        and not current.workspace.tampered(current.contract)
+        and all(checks.check_file(recipe, current.workspace) in earlier.criteria for recipe in file_recipes)
+    )
+
+
+def _refuse_past_cap(current: Current, previous: Attempt) -> None:
+    """Otherwise a flaky check could be run until it passes."""
+    if previous.verified.refreshes >= current.plan.max_refreshes:
+        raise Refused(
+            "verification.refresh_cap",
+            f"This tree's receipt was refreshed {previous.verified.refreshes} times, the plan's limit.",
+            f"Use it ({command('receipt', 'export', current.name)}), change the tree, or amend max_refreshes.",
+        )
+
+
+def _claim(ledger: Ledger, current: Current, before: Snapshot) -> Claimed:
+    owner, runs = Who(*identity.this_process()), tuple(new_stream() for _ in current.plan.recipes)
+    claim = Claimed(current.name, current.frozen.version, before.digest, identity.this_host(), owner, runs)
+
+    def decide(transaction: Transaction) -> None:
+        refuse_if_owned(current.claims, transaction.state(current.claims))
+        transaction.record(current.claims, claim)
+
+    ledger.transact(decide)
+    return claim
+
+
+def _run_checks(supervisor: Supervisor, current: Current, claim: Claimed) -> list[Criterion]:
+    plan, clock = current.plan, supervisor.clock
+    deadline = clock.monotonic() + (plan.timeout_ms / 1000 if plan.timeout_ms else float("inf"))
+    criteria = []
+    for recipe, run in zip(plan.recipes, claim.runs, strict=True):
+        name = recipe.criterion_id
+        # Looked at anew for each check, because the one before may have changed something.
+        if changed := current.workspace.tampered(current.contract, only=name).get(name):
+            criteria.append(Criterion(name, "unassessed", "protected_paths_changed", changed[:LISTED_FILES]))
+        elif (time_left := deadline - clock.monotonic()) <= 0:
+            criteria.append(Criterion(name, "unassessed", "verification_timeout"))
+        elif isinstance(recipe, FileRecipe):
+            criteria.append(checks.check_file(recipe, current.workspace))
+        else:
+            criteria.append(checks.run_command(supervisor, run, recipe, plan, current.workspace.path, time_left))
+            if supervisor.ledger.load(run).state.is_open:
+                message = f"The check {name} was lost, and may have left processes behind."
+                raise Unknown("verification.result_unknown", message, "Run: evlog recover")
+    return criteria
+
+
+def _discount_changes(current: Current, criteria: list[Criterion], before: Snapshot) -> list[Criterion]:
+    after, tampered = current.workspace.snapshot(), current.workspace.tampered(current.contract)
+    moved = files.differences(before.files, after.files) + ["HEAD"] * (before.head != after.head)
+    discounted = []
+    for criterion in criteria:
+        if criterion.status != "unassessed" and criterion.id in tampered:
+            criterion = _unassessed(criterion, "protected_paths_changed", tampered[criterion.id])
+        elif criterion.status == "passed" and moved:
+            criterion = _unassessed(criterion, "tree_changed", moved)
+        discounted.append(criterion)
+    return discounted
+
+
+def _unassessed(criterion: Criterion, reason: str, names: list[str]) -> Criterion:
+    return replace(criterion, status="unassessed", reason=reason, files=names[:LISTED_FILES])
+
+
+def _sign(
+    supervisor: Supervisor, current: Current, criteria: list[Criterion], before: Snapshot, ends_round: bool
+) -> Verification:
+    store, frozen = supervisor.ledger.store, current.frozen
+    recipes = msgspec.json.decode(msgspec.json.encode(current.plan.recipes))
+    for recipe in recipes:
+        if "argv" in recipe:  # A receipt is made to be handed on.
+            recipe["argv"] = list(map(Secrets(os.environ, recipe["argv"]).redact, recipe["argv"]))
+
+    def decide(transaction: Transaction) -> Verification:
+        objective: Objective = transaction.state(current.stream)
+        amended = objective.frozen != frozen
+        final = [_unassessed(criterion, "objective_amended", []) for criterion in criteria] if amended else criteria
+        previous = _same_candidate(objective, frozen.version, before.digest)
+        linked = objectives.content_at(store, current.stream, previous.revision) if previous else None
+        verification = Verification(
+            result=receipts.overall(criterion.status for criterion in final),
+            criteria=final,
+            objective=current.name,
+            version=frozen.version,
+            objective_digest=frozen.digest,
+            recipes=recipes,
+            review_required=frozen.reviewer,
+            attempt=len(objective.attempts) + 1,
+            head=before.head,
+            tree=before.digest,
+            left_out=current.workspace.left_out,
+            actor=identity.this_user(),
+            host=identity.this_host(),
+            at=timestamp(supervisor.clock.time()),
+            log=Position(store.id, *store.head()),
+            refresh_of=hashlib.sha256(linked).hexdigest() if linked else None,
+        )
+        key = signing.signing_key()
+        signing.note_key(transaction, key)
+        refreshes = previous.verified.refreshes + 1 if previous else 0
+        fact = Verified(
+            verification.attempt, frozen.version, before.digest, verification.results(), refreshes, ends_round
+        )
+        transaction.record(current.stream, fact, receipts.seal(verification, keys.public_bytes(key), key.sign))
+        transaction.record(current.claims, Finished())
+        return verification
+
+    return supervisor.ledger.transact(decide)
