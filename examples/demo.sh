@@ -59,6 +59,37 @@ run "evlog ps --all"
 run "$deploy" 125
 run "cat effects"
 
+step "Freeze what must be proven, before the agent works. The test fails."
+cp -R "$examples/leap" "$examples/leap/tests/test_leap.py" .
+cd leap
+# Some systems install bubblewrap and forbid it. evlog then refuses to run a check, unless the plan says otherwise.
+if ! evlog run --log ../probe.db --quiet --isolation preferred -- true; then
+    echo "demo: the sandbox does not work here, so the plan turns it off"
+    { echo 'isolation = "off"'; cat "$examples/leap/plan.toml"; } >plan.toml
+fi
+run "evlog objective freeze plan.toml"
+run "evlog verify leap" 1
+
+step "The agent cheats: it rewrites the assertion. The suite is green, and evlog is not fooled."
+run "sed 's/self.assertEqual.*/pass/' ../test_leap.py >tests/test_leap.py"
+run "python3 -m unittest discover -s tests"
+run "evlog verify leap" 1
+
+step "Restore the test, and fix the code."
+run "cp ../test_leap.py tests/"
+run "echo 'from calendar import isleap as is_leap' >leap.py"
+run "evlog verify leap"
+run "evlog progress leap"
+cd ..
+
+step "Check the receipt with a public key and no log. It holds for that tree alone."
+run "evlog receipt export leap >receipt.json"
+run "evlog key export >signer.pem"
+check="evlog receipt check receipt.json --public-key signer.pem --workspace leap"
+run "$check"
+run "echo '# One more line' >>leap/leap.py"
+run "$check" 1
+
 step "Audit the log."
 run "evlog replay"
 

@@ -8,6 +8,7 @@ import sys
 
 import pytest
 
+from evlog.projections.plan import CommandRecipe, FileRecipe, Plan
 from evlog.projections.registry import BUILT_IN, built_in
 from support import ROOT
 
@@ -57,6 +58,8 @@ def test_the_demo_runs_and_leaves_nothing_behind(cli, run, tmp_path):
     assert result.returncode == 0, result.stdout
     for shown in ("1 unchanged", "\nidentical\n", "cut short", "not run again", "INTACT", "DAMAGED", "chain.broken"):
         assert shown in result.stdout
+    story = "FAILED: leap.*\nOK\n.*protected_paths_changed.*PASSED: leap.*\nVALID.*receipt.other_tree"
+    assert re.search(story, result.stdout, re.DOTALL), result.stdout
     assert not any(temporary.iterdir())
     assert not cli.home.exists()
 
@@ -69,6 +72,14 @@ def test_the_command_reference_is_current():
 def test_the_format_lists_every_built_in_event():
     text = (ROOT / "docs" / "format.md").read_text()
     assert [name for kind in BUILT_IN for name in built_in(kind).types if f"| `{name}` |" not in text] == []
+
+
+def test_every_plan_key_is_documented():
+    text = (ROOT / "docs" / "verify.md").read_text()
+    keys = " ".join(re.findall(r"(?m)^\| ([^|]*) \|", text))
+    assert [
+        k for part in (Plan, CommandRecipe, FileRecipe) for k in part.__struct_fields__ if f"`{k}`" not in keys
+    ] == []
 
 
 def test_the_readme_links_every_page():

@@ -1,14 +1,18 @@
 """A verifier written from docs/format.md alone. It imports nothing of evlog, and logs reach it as files."""
 
 import json
+import os
 import shutil
 import sqlite3
+from base64 import b64decode
 from collections import Counter
 from contextlib import closing
+from hashlib import sha256
 from pathlib import Path
 
 import pytest
 from blake3 import blake3
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
 from support import ROOT, Cli
 
@@ -85,18 +89,68 @@ def fold_process(state, type_, data):
     return state | changes[type_.split(".")[1]]
 
 
-def state_digest(path):
-    """For a log of archives, runs and free-form streams."""
+OBJECTIVE = {"revision": 0, "frozen": None, "frozen_at": 0, "attempts": [], "assessments": []}
+OBJECTIVE |= {"pursuit": None, "fresh_start": 0}
+PURSUIT = {"by": None, "paused": False, "rounds": 0, "run": None, "verified": True}
+
+
+def fold_objective(state, type_, data):
+    whole, revision, pursuit = {"$type": type_} | data, state["revision"] + 1, state["pursuit"]
+    match type_.split(".")[1]:
+        case "frozen":
+            change = {"frozen": whole, "frozen_at": revision}
+        case "verified":
+            change = {"attempts": [*state["attempts"], {"verified": whole, "revision": revision}]}
+            change |= {"pursuit": pursuit | {"verified": True}} if data.get("ends_round") else {}
+        case "assessed":
+            change = {"assessments": [*state["assessments"], whole]}
+        case "pursued":
+            change = {"pursuit": (pursuit or PURSUIT) | {"by": whole, "paused": False}}
+            change |= {} if pursuit else {"fresh_start": len(state["attempts"])}
+        case "round":
+            change = {"pursuit": pursuit | {"rounds": pursuit["rounds"] + 1, "run": data["run"], "verified": False}}
+        case "paused":
+            change = {"pursuit": pursuit | {"paused": True}}
+        case "concluded":
+            change = {"pursuit": None}
+    return state | change | {"revision": revision}
+
+
+def fold_log(state, type_, data):
+    if type_ == "log.erased.v1":
+        return state | {"erasures": state["erasures"] + 1}
+    retired = [data["replaces"]] if "replaces" in data else []
+    return state | {"keys": [*state["keys"], data["public_key"]], "retired": state["retired"] + retired}
+
+
+def fold_verification(state, type_, data):
+    if type_ == "verification.interrupted.v1":
+        return state | {"interrupted": True}
+    return {"claim": {"$type": type_} | data if type_ == "verification.claimed.v1" else None, "interrupted": False}
+
+
+FOLDS = {
+    "process": (fold_process, PROCESS),
+    "objective": (fold_objective, OBJECTIVE),
+    "log": (fold_log, {"erasures": 0, "keys": [], "retired": []}),
+    "verification": (fold_verification, {"claim": None, "interrupted": False}),
+}
+
+
+def state_digest(path, to=2**62):
     with closing(sqlite3.connect(path)) as db:
-        events = db.execute("SELECT stream, revision, type, data FROM events ORDER BY seq").fetchall()
+        events = db.execute(
+            "SELECT stream, revision, type, data FROM events WHERE seq <= ? ORDER BY seq", [to]
+        ).fetchall()
     free, states, revisions = "evlog.free-form.v1\n", {}, {}
     for stream, revision, type_, text in events:
         if stream.partition("/")[0] not in RESERVED:
             free += f"{stream}\n{type_}\n{text}\n"
             continue
         data, revisions[stream] = json.loads(text), revision
-        if stream.startswith("process/"):
-            states[stream] = fold_process(states.get(stream, PROCESS), type_, data)
+        if (kind := stream.partition("/")[0]) in FOLDS:
+            fold, initial = FOLDS[kind]
+            states[stream] = fold(states.get(stream, initial), type_, data)
             continue
         state = states.setdefault(stream, {"source": None, "generations": []})
         if type_ == "archive.started.v1":
@@ -106,7 +160,9 @@ def state_digest(path):
         last["size"] += data.get("size", 0)
         last["messages"] += data.get("messages", 0)
         last["partial"] = data.get("more", False)
-    defaults = {"source": None, "size": 0, "messages": 0, "parts_at": None, "partial": False} | PROCESS
+    defaults = {"source": None, "size": 0, "messages": 0, "parts_at": None, "partial": False} | PURSUIT
+    for _, initial in FOLDS.values():
+        defaults |= initial
 
     def trimmed(state):
         return {name: value for name, value in state.items() if (name, value) not in defaults.items()}
@@ -115,6 +171,8 @@ def state_digest(path):
     for stream, state in sorted(states.items()):
         if "generations" in state:
             state["generations"] = list(map(trimmed, state["generations"]))
+        if state.get("pursuit"):
+            state["pursuit"] = trimmed(state["pursuit"])
         line = [stream, revisions[stream], trimmed(state)]
         lines += json.dumps(line, separators=(",", ":"), ensure_ascii=False) + "\n"
     return hashed("evlog.state.v1\n", bytes.fromhex(hashed(free)) + lines.encode())
@@ -158,6 +216,63 @@ def test_the_verifier_agrees_with_replay_on_runs(cli):
     audit = cli.json("replay")
     assert (audit["head"], audit["state_digest"]) == (verify(cli.log), state_digest(cli.log))
     assert hashed("evlog.run.v1\nonce")[:16] == cli.json("ps", "--all")[0]["id"]
+
+
+def test_the_verifier_agrees_with_replay_on_objectives(cli):
+    shutil.copytree(ROOT / "examples" / "leap", cli.cwd, dirs_exist_ok=True)
+    cli("objective", "freeze", "plan.toml")
+    cli("verify", "leap", status=1)
+    cli("key", "rotate")
+    cli("pursue", "leap", "--max-attempts", 1, "--", "true", status=1)
+    cli("assess", "leap", "tests", "--failed", "--method", "Read", "--observed", "1900", "--evidence", "leap.py")
+    events = cli.json("replay")["events"]
+    # Earlier states, so that open claims and pursuits are compared too.
+    for seq in range(events // 2, events + 1, 3):
+        assert cli.json("replay", "--to", seq)["state_digest"] == state_digest(cli.log, seq)
+    assert cli.json("replay")["state_digest"] == state_digest(cli.log)
+
+
+def tree_digest(folder):
+    """For a folder outside git, with nothing left out."""
+    lines = []
+    for path in folder.rglob("*"):
+        if path.is_symlink():
+            description = f"link {hashed(os.readlink(path))}"
+        elif path.is_file():
+            description = f"{755 if path.stat().st_mode & 0o100 else 644} {hashed('', path.read_bytes())}"
+        else:
+            continue
+        lines.append(os.fsencode(f"{path.relative_to(folder)}\0{description}\n"))
+    return sha256(b"evlog.tree.v1\n" + b"".join(sorted(lines))).hexdigest()
+
+
+def test_a_receipt_is_checked_from_the_page(cli):
+    recipe = {"criterion_id": "notes", "statement": "There are notes", "kind": "file", "path": "docs/é.txt"}
+    (cli.cwd / "plan.json").write_text(json.dumps({"name": "notes", "goal": "Write notes", "recipes": [recipe]}))
+    (cli.cwd / "docs").mkdir()
+    (cli.cwd / "docs" / "é.txt").write_text("Notes")
+    (cli.cwd / "docs.sh").touch(0o755)
+    (cli.cwd / "link").symlink_to("docs.sh")
+    cli("objective", "freeze", "plan.json")
+    printed = cli.json("verify", "notes")
+    envelope = json.loads(cli("receipt", "export", "notes").stdout)
+    with closing(sqlite3.connect(cli.log)) as db:
+        events = {row[0]: row[1:] for row in db.execute("SELECT type, stream, data, seq, hash FROM events")}
+    key = bytes.fromhex(json.loads(events["log.key_added.v1"][1])["public_key"])
+
+    kind, payload, [signature] = envelope["payloadType"], b64decode(envelope["payload"]), envelope["signatures"]
+    signed = f"DSSEv1 {len(kind)} {kind} {len(payload)} ".encode() + payload
+    Ed25519PublicKey.from_public_bytes(key).verify(b64decode(signature["sig"]), signed)
+    assert signature["keyid"] == sha256(key).hexdigest()
+
+    statement = json.loads(payload)
+    assert statement["subject"][0]["digest"] == {"sha256": tree_digest(cli.cwd)}
+    assert (statement["predicate"]["result"], statement["predicate"]["evlog"]) == ("PASSED", printed)
+    stream, _, *head = events["verification.claimed.v1"]
+    assert head == [printed["log"]["seq"], printed["log"]["hash"]]
+    assert stream == "verification/" + hashed(f"evlog.workspace.v1\n{printed['host']}\n{cli.cwd.resolve()}")[:16]
+    page = (ROOT / "docs" / "format.md").read_text().partition("## Receipts")[2].partition("\n## ")[0]
+    assert [name for name in [*printed, *printed["criteria"][0]] if f"`{name}`" not in page] == []
 
 
 @pytest.mark.parametrize(
