@@ -17,7 +17,7 @@ MAX_JSON_BYTES = 256 << 20
 _PASSED = """PATH HOME USER LOGNAME LANG LC_ALL LC_CTYPE TZ VIRTUAL_ENV CONDA_PREFIX PYENV_ROOT PYENV_VERSION NVM_DIR
     CARGO_HOME RUSTUP_HOME GOROOT GOPATH GOMODCACHE JAVA_HOME SYSTEMROOT COMSPEC PATHEXT USERPROFILE TEMP TMP"""
 # Empty for each check: so that tools work with a read-only home, and no planted cache stands in for a source.
-_CACHES = ("PYTHONPYCACHEPREFIX", "XDG_CACHE_HOME", "GOCACHE", "npm_config_cache")
+_CACHES = ("PYTHONPYCACHEPREFIX", "XDG_CACHE_HOME", "GOCACHE", "npm_config_cache", "MYPY_CACHE_DIR", "RUFF_CACHE_DIR")
 
 
 def run_command(
@@ -40,6 +40,8 @@ def run_command(
         None: ("passed", "command_exit_zero"),
         "exit": ("failed", "command_exit_nonzero"),
     }
+    if time_left < recipe.timeout_ms / 1000:
+        verdicts["timeout"] = ("unassessed", "verification_timeout")
     return Criterion(
         recipe.criterion_id,
         *verdicts.get(run.failure, ("unassessed", f"command_{run.failure}")),

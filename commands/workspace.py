@@ -49,9 +49,15 @@ class WorkspaceView:
         with looking():
             for recipe in self._plan.recipes:
                 folder = os.path.join(self.path, recipe.cwd if isinstance(recipe, CommandRecipe) else ".")
-                protection = protection_for(recipe, {entry.name for entry in files.entries(folder)})
+                protection = protection_for(recipe, self._present(folder))
                 found[recipe.criterion_id] = Baseline(protection, _digests(scan, protection))
         return found
+
+    def _present(self, folder: str) -> set[str]:
+        """Without what the checks build: a program that one of them makes is not a runner to protect."""
+        built = files.matcher(self._plan.expected_outputs).match
+        names = {e.name for e in files.entries(folder) if not built(os.path.relpath(e, self.path).replace(os.sep, "/"))}
+        return names | {init for name in names if os.path.isfile(os.path.join(folder, init := f"{name}/__init__.py"))}
 
     def tampered(self, contract: Contract, only: str | None = None) -> dict[str, list[str]]:
         """For each criterion, or only one, the protected files that were added, changed or removed."""

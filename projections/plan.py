@@ -83,7 +83,7 @@ def parse(content: bytes, source: str) -> Plan:
     try:
         if len(content) > MAX_BYTES:
             raise ValueError("it is over 1 MiB")
-        text = content.decode("utf-8-sig")
+        text = content.decode(json.detect_encoding(content))
         is_json = text.lstrip().startswith("{")
         plan = msgspec.convert(json.loads(text, object_pairs_hook=_once) if is_json else tomllib.loads(text), Plan)
         msgspec.json.encode(plan)  # Refuses lone surrogates.

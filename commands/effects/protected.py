@@ -2,9 +2,9 @@
 
 import json
 import os
+import re
 import tomllib
 from collections.abc import Collection, Iterable, Iterator
-from functools import cached_property
 
 from blake3 import blake3
 
@@ -12,7 +12,8 @@ from .files import Reader, Unreadable, entries, matcher, printable
 
 _MAX_CONFIGURATION_BYTES = 16 << 20
 _MODULE_SUFFIXES = ("py", "pyc", "pyw", "so", "pyd")
-_SECTIONED = ("package.json", ".toml")
+_PARSED = ("package.json", ".toml")
+_SECTIONED = (*_PARSED, "setup.cfg", "go.mod", "entry_points.txt")
 
 
 class Scan:
@@ -23,20 +24,22 @@ class Scan:
         self._exempt = matcher(exempt).match
         self._reader = reader
         self._digests: dict[str, dict[str, str]] = {}
+        self._searches: dict[str, list[str]] = {}
 
     def digests(self, patterns: Iterable[str], modules_in: str | None, modules: Collection[str]) -> dict[str, str]:
         found: dict[str, str] = {}
-        searched = []
+        searched: dict[str, list[str]] = {}
         for pattern in patterns:
             file, _, section = pattern.rpartition("#")
             if file.endswith(_SECTIONED):
-                found |= self._section(file, section)
+                for path in self._expand(file):
+                    found |= self._section(path, section)
             elif "**/" in pattern:
-                searched.append(pattern)
+                searched.setdefault(re.sub(r"[^/]*\*.*", "", pattern), []).append(pattern)
             for path in self._expand(pattern):
                 found |= self._below(path)
-        wanted = matcher(searched).match
-        for path in [*filter(wanted, self._searchable if searched else ()), *self._modules(modules_in, set(modules))]:
+        matches = [path for top, some in searched.items() for path in filter(matcher(some).match, self._search(top))]
+        for path in [*matches, *self._modules(modules_in, set(modules))]:
             found |= self._below(path)
         return found
 
@@ -53,33 +56,33 @@ class Scan:
             ]
         return [path[:-1] for path in paths]
 
-    @cached_property
-    def _searchable(self) -> list[str]:
+    def _search(self, top: str) -> list[str]:
         """Every path that a test runner would search: not hidden folders, installed packages or environments."""
-        paths: list[str] = []
-        folders, seen = [""], {self._workspace}
-        for folder in folders:
-            listing = self._entries(folder)
-            if folder and any(entry.name == "pyvenv.cfg" for entry in listing) and self._is_environment(folder):
+        if top in self._searches:
+            return self._searches[top]
+        paths = self._searches[top] = []
+        folders, seen = [top], set()
+        links: list[str] = []  # Followed last, so that a folder is found under its own name if it can be.
+        while folders or links:
+            folder = (folders or links).pop()
+            real = os.path.realpath(f"{self._workspace}/{folder}")
+            if real in seen or (folder != top and os.path.commonpath([real, self._workspace]) == real):
+                continue
+            seen.add(real)
+            listing = sorted(self._entries(folder), key=lambda entry: entry.name)
+            if folder != top and any(e.name == "pyvenv.cfg" for e in listing) and self._is_environment(folder):
                 continue
             for entry in listing:
-                paths.append(folder + entry.name)
-                searched = os.path.isdir(entry) and not entry.name.startswith(".") and entry.name != "node_modules"
-                if searched and (not entry.is_symlink() or self._leaves_workspace(entry.path, seen)):
-                    folders.append(f"{folder}{entry.name}/")
+                paths.append(path := folder + entry.name)
+                is_link = entry.is_symlink()
+                is_folder = os.path.isdir(entry) if is_link else entry.is_dir()
+                if is_folder and not (entry.name.startswith(".") or entry.name == "node_modules" or self._exempt(path)):
+                    (links if is_link else folders).append(path + "/")
         return paths
 
     def _is_environment(self, folder: str) -> bool:
         """A stray pyvenv.cfg beside source files does not make one."""
         return not any(entry.name.endswith(".py") for entry in self._entries(folder))
-
-    def _leaves_workspace(self, link: str, seen: set[str]) -> bool:
-        """Runners follow a link to a folder. One that stays inside is searched under its own name."""
-        target = os.path.realpath(link)
-        if any(os.path.commonpath([target, other]) in (target, other) for other in seen):
-            return False
-        seen.add(target)
-        return True
 
     def _modules(self, folder: str | None, names: set[str]) -> Iterator[str]:
         prefix = "" if folder == "." else f"{folder}/"
@@ -121,6 +124,8 @@ class Scan:
             if not self._reader.is_readable(status) or status.st_size > _MAX_CONFIGURATION_BYTES:
                 return self._below(file)
             text = b"".join(self._reader.chunks(full)).decode("utf-8-sig")
+            if not file.endswith(_PARSED):
+                return self._below(file) if section in text else {}
             value = tomllib.loads(text) if file.endswith(".toml") else json.loads(text)
         except (FileNotFoundError, NotADirectoryError):
             return {}
@@ -132,7 +137,9 @@ class Scan:
             value = value.get(key) if isinstance(value, dict) else None
         if value is None:
             return {}
-        return {f"{file}#{section}": blake3(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()}
+        return {
+            f"{printable(file)}#{section}": blake3(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()
+        }
 
     def _entries(self, folder: str) -> list[os.DirEntry[str]]:
         return entries(f"{self._workspace}/{folder}")
