@@ -1,10 +1,13 @@
 """What an agent is told before each round: the goal, and what is unproven and why."""
 
+import json
 import shlex
 
 from ..projections import receipts, runs
+from ..projections.archives import content_of
 from ..projections.plan import CommandRecipe
 from ..projections.progress import Progress
+from ..projections.stream import type_of
 from .objective import Current
 from .transact import Ledger
 from .verify import receipt_of
@@ -19,16 +22,20 @@ _ADVICE = {
 def feedback(ledger: Ledger, current: Current, progress: Progress) -> str:
     lines = [f"# Goal\n\n{current.plan.goal}\n", f"Proven so far: {', '.join(progress.proven) or 'nothing'}.\n"]
     last = receipts.unseal(receipt_of(ledger, current.name), None) if current.state.attempts else None
-    seen = {criterion.id: criterion for criterion in last.criteria} if last and last.tree == progress.tree else {}
+    is_current = last and (last.version, last.tree) == (progress.version, progress.tree)
+    seen = {criterion.id: criterion for criterion in last.criteria} if last and is_current else {}
     recipes = {recipe.criterion_id: recipe for recipe in current.plan.recipes}
     tampered = current.workspace.tampered(current.contract)
     for cell in progress.criteria:
-        if cell.status == "proven" or not (recipe := recipes.get(cell.id)):
+        if cell.status == "proven":
             continue
-        lines.append(f"## Unproven: {cell.id}\n\n{recipe.statement}\n\nStatus: {cell.status} ({cell.reason}).")
+        recipe = recipes.get(cell.id)
+        statement = recipe.statement if recipe else "A reviewer finds that the goal is met. You cannot assess it."
+        lines.append(f"## Unproven: {cell.id}\n\n{statement}\n\nStatus: {cell.status} ({cell.reason}).")
+        lines += _objection(ledger, current, cell.id)
         if isinstance(recipe, CommandRecipe):
             lines.append(f"Checked, in {recipe.cwd}, by: {shlex.join(recipe.argv)}")
-        if recipe.protected_paths:
+        if recipe and recipe.protected_paths:
             lines.append(f"Do not change: {', '.join(recipe.protected_paths)}")
         criterion = seen.get(cell.id)
         if names := tampered.get(cell.id, criterion.files if criterion else [])[: receipts.LISTED_FILES]:
@@ -39,3 +46,15 @@ def feedback(ledger: Ledger, current: Current, progress: Progress) -> str:
         lines.append("")
     lines.append("Tests and the test runner's configuration are protected: changing them proves nothing.\n")
     return "\n".join(lines)
+
+
+def _objection(ledger: Ledger, current: Current, criterion: str) -> list[str]:
+    """The newest assessment, if it failed. It is the best guide even once the tree has moved on."""
+    reviews = current.state.assessments
+    about = [n for n, r in enumerate(reviews) if (r.criterion, r.version) == (criterion, current.frozen.version)]
+    if not about or reviews[about[-1]].passed:
+        return []
+    rows = [row for row in ledger.store.read(current.stream) if row.type == type_of(reviews[0])]
+    account = json.loads(content_of(ledger.store, rows[about[-1]]))
+    evidence = ", ".join(account["evidence"])
+    return [f"The last review failed it ({account['method']}): {account['observed']}", f"Its evidence: {evidence}"]

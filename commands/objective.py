@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 from collections.abc import Sequence
 
 import msgspec
@@ -13,6 +14,7 @@ from ..projections.index import Index
 from ..projections.objectives import Contract
 from ..projections.progress import Progress, progress
 from ..projections.streams.objective import Assessed, Frozen, Objective
+from .checks import check_file
 from .effects import identity
 from .effects.files import printable
 from .processes import as_identity
@@ -73,7 +75,11 @@ class Current:
             if error.code != "workspace.unreadable":
                 raise
             return progress(self.name, self.state, self.frozen, None)
-        return progress(self.name, self.state, self.frozen, tree, tampered)
+        files = [
+            check_file(recipe, self.workspace) for recipe in self.plan.recipes if isinstance(recipe, plan.FileRecipe)
+        ]
+        lost = [criterion.id for criterion in files if criterion.status != "passed"]
+        return progress(self.name, self.state, self.frozen, tree, tampered, lost)
 
 
 def listing(ledger: Ledger, index: Index) -> list[FrozenObjective]:
@@ -138,11 +144,23 @@ def assess(
     now = current.progress()
     if criterion not in (known := [cell.id for cell in now.criteria]):
         raise BadInput("criterion.unknown", f"{name} has no criterion {criterion!r}.", f"It has: {', '.join(known)}.")
-    tree = tree or (now.tree if now.tree_is_current else None)
+    tree = _whole_digest(tree, now) if tree is not None else now.tree if now.tree_is_current else None
     account = {"method": method, "observed": observed, "evidence": list(evidence)}
     fact = Assessed(criterion, passed, current.frozen.version, tree, identity.this_user())
     ledger.record(current.stream, fact, content=json.dumps(account).encode())
     return Current(ledger, name).progress()
+
+
+def _whole_digest(tree: str, now: Progress) -> str:
+    """`evlog verify` prints only the start of a digest."""
+    if re.fullmatch("[0-9a-f]{64}", tree):
+        return tree
+    known = {now.tree, *(attempt.tree for attempt in now.attempts)}
+    found = [digest for digest in known if digest and tree and digest.startswith(tree)]
+    if len(found) != 1:
+        hint = f"See the digests: {command('progress', now.objective, '--json')}"
+        raise BadInput("tree.unknown", f"{tree!r:.80} does not name one tree of {now.objective}.", hint)
+    return found[0]
 
 
 def _check_said(**texts: str) -> None:

@@ -15,7 +15,7 @@ from ..projections.progress import Progress
 from ..projections.receipts import Verification
 from ..projections.streams.objective import Concluded, Objective, Paused, Pursued, Round
 from ..projections.streams.process import Who
-from . import interrupted, processes
+from . import interrupted, processes, signing
 from .effects import identity
 from .feedback import feedback
 from .objective import Current
@@ -48,6 +48,7 @@ def pursue(
         raise BadInput("usage", "A pursuit needs a command and at least one attempt.", "See: evlog pursue --help")
     current = Current(ledger, name)
     supervisor.why_not_isolated(options.isolation)
+    signing.signing_key()  # Before the agent: a sandbox hides only what exists, and a bad key would waste a round.
     _take_up(supervisor, current)
     try:
         while True:
@@ -71,8 +72,11 @@ def pursue(
 def _take_up(supervisor: Supervisor, current: Current) -> None:
     """Pins the objective's digest. After a crash, it goes on from where the log says the last one was."""
     ledger = supervisor.ledger
-    if interrupted.recover_pursuit(ledger, current.stream, dry_run=False).status == "left_alone":
-        raise Refused("objective.pursued", f"{current.name} is being pursued already.", "See its agent: evlog ps")
+    if (earlier := interrupted.recover_pursuit(ledger, current.stream, dry_run=False)).status == "left_alone":
+        hint = (
+            f"If that pursuit is gone for good: {earlier.resolve[0]}" if earlier.resolve else "See its agent: evlog ps"
+        )
+        raise Refused("objective.pursued", f"{current.name} is being pursued already: {earlier.found}.", hint)
     refuse_if_owned(current.claims, ledger.load(current.claims).state)
     if (pursuit := current.state.pursuit) and pursuit.run and ledger.load(pursuit.run).state.is_open:
         processes.recover(ledger, pursuit.run, dry_run=False)
@@ -108,15 +112,12 @@ def _round(
 ) -> Outcome | None:
     """Run the agent, unless it ran in a round that a crash kept from being verified."""
     ledger, pursuit = supervisor.ledger, current.state.pursuit
-    if pursuit and pursuit.run and not pursuit.verified:
-        stream = pursuit.run
-        if ledger.load(stream).state.request:
-            return None
-    else:
-        pursuit = ledger.record(current.stream, Round(stream := new_stream())).pursuit
+    if pursuit and pursuit.run and not pursuit.verified and interrupted.may_have_run(ledger.load(pursuit.run).state):
+        return None
+    pursuit = ledger.record(current.stream, Round(stream := new_stream())).pursuit
     with tempfile.TemporaryDirectory(prefix="evlog-feedback-", ignore_cleanup_errors=True) as folder:
         path = os.path.join(folder, "feedback.md")
-        with open(path, "w", encoding="utf-8") as file:
+        with open(path, "w", encoding="utf-8", errors="replace") as file:
             file.write(feedback(ledger, current, progress))
         given = {"EVLOG_FEEDBACK": path, "EVLOG_ATTEMPT": str(pursuit.rounds if pursuit else 1)}
         options = msgspec.structs.replace(

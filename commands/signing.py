@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -44,9 +43,13 @@ def signing_key() -> "Ed25519PrivateKey":
     except keys.UnusableKey as error:
         raise Failure("key.unusable", f"The signing key cannot be used: {error}.", error.remedy) from None
     if is_new:
-        sync_folder(os.path.dirname(key_path()))
-        sync_folder(home())
+        _sync_key_folders()
     return key
+
+
+def _sync_key_folders() -> None:
+    sync_folder(os.path.dirname(key_path()))
+    sync_folder(home())
 
 
 def public_key() -> str:
@@ -73,12 +76,10 @@ def rotate(ledger: Ledger) -> str:
     try:
         os.makedirs(home(), 0o700, exist_ok=True)
         with FileLock(os.path.join(home(), "keys.lock")):
-            old = None
-            with suppress(keys.UnusableKey):
-                old = keys.public_bytes(keys.load(key_path())).hex() if os.path.lexists(key_path()) else None
+            old = keys.public_half(key_path())
             keys.store(key_path(), new, replace=True)
-            sync_folder(os.path.dirname(key_path()))
-            ledger.transact(lambda transaction: note_key(transaction, new, old))
+            _sync_key_folders()
+            ledger.transact(lambda transaction: note_key(transaction, new, old.hex() if old else None))
     except OSError as error:
         raise unavailable(key_path(), error.strerror) from error
     return keys.to_pem(keys.public_bytes(new))

@@ -46,14 +46,22 @@ class Progress(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def progress(
-    name: str, objective: Objective, frozen: Frozen, tree: str | None, tampered: Collection[str] = ()
+    name: str,
+    objective: Objective,
+    frozen: Frozen,
+    tree: str | None,
+    tampered: Collection[str] = (),
+    lost: Collection[str] = (),
 ) -> Progress:
-    """`tree` is the workspace as it is now, and `tampered` the criteria whose protected files differ now."""
+    """`tree` is the workspace as it is now, and `tampered` the criteria whose protected files differ now.
+
+    `lost` are the file criteria that would not pass now: a file that git ignores can go while the tree stays.
+    """
     current = [attempt.verified for attempt in objective.attempts if attempt.verified.version == frozen.version]
     candidate = tree or (current[-1].tree if current else None)
     newest = next((verified for verified in reversed(current) if verified.tree == candidate), None)
     cells = [
-        _as_of_now(cell, cell.id in tampered) if tree else cell
+        _as_of_now(cell, cell.id in tampered, cell.id in lost) if tree else cell
         for cell in _cells(objective, _criteria(frozen), frozen.version, candidate, newest)
     ]
     attempts = [_summary(objective, frozen, attempt.verified) for attempt in objective.attempts]
@@ -76,9 +84,9 @@ def progress(
     )
 
 
-def _as_of_now(cell: Cell, tampered: bool) -> Cell:
+def _as_of_now(cell: Cell, tampered: bool, lost: bool) -> Cell:
     """Protected files may be ones that git ignores, so they can change while the tree does not."""
-    if tampered or cell.reason == "protected_paths_changed":
+    if tampered or cell.reason == "protected_paths_changed" or (lost and cell.reason == "file_verified"):
         return Cell(cell.id, "insufficient_evidence", "protected_paths_changed" if tampered else "candidate_stale")
     return cell
 

@@ -77,6 +77,7 @@ class InvalidReceipt(Exception):
 
 class _Signature(msgspec.Struct):
     sig: str
+    keyid: str | None = None
 
 
 class _Envelope(msgspec.Struct, rename="camel"):
@@ -128,7 +129,7 @@ def unseal(receipt: bytes, public_keys: Sequence[bytes] | None) -> Verification:
         signatures = [_decoded(signature.sig) for signature in envelope.signatures[:16]]
         signed = _signed_bytes(envelope.payload_type, payload)
         if public_keys is not None and not any(_holds(key, sig, signed) for key in public_keys for sig in signatures):
-            raise InvalidReceipt("receipt.bad_signature", "it was edited, or signed with another key")
+            raise InvalidReceipt("receipt.bad_signature", _why_unsigned(envelope, public_keys))
         match json.loads(payload):
             case {"_type": kind, "predicateType": predicate, "predicate": {"evlog": fields}}:
                 if (envelope.payload_type, kind, predicate) == (PAYLOAD_TYPE, STATEMENT_TYPE, PREDICATE_TYPE):
@@ -150,6 +151,14 @@ def disagreement(receipt: bytes, stream: str, fact: Verified, keys: Iterable[str
     return None
 
 
+def _why_unsigned(envelope: _Envelope, public_keys: Sequence[bytes]) -> str:
+    """A key id is not authenticated, so it only chooses the wording."""
+    named = {signature.keyid for signature in envelope.signatures if signature.keyid}
+    if named & set(map(key_id, public_keys)):
+        return "it was edited after it was signed"
+    return "it names another key as its signer" if named else "it was edited, or signed with another key"
+
+
 def _is_key(text: str) -> bool:
     return len(text) == 64 and not text.strip("0123456789abcdef")
 
@@ -160,8 +169,12 @@ def _signed_bytes(payload_type: str, payload: bytes) -> bytes:
 
 
 def _decoded(text: str) -> bytes:
-    """DSSE allows either base64 alphabet."""
-    return base64.b64decode(text.replace("-", "+").replace("_", "/") + "=" * (-len(text) % 4), validate=True)
+    """DSSE allows either base64 alphabet. A decoder ignores the last digit's spare bits, so those are compared."""
+    standard = text.replace("-", "+").replace("_", "/") + "=" * (-len(text) % 4)
+    decoded = base64.b64decode(standard, validate=True)
+    if base64.b64encode(decoded).decode() != standard:
+        raise ValueError("its base64 has stray bits")
+    return decoded
 
 
 def _holds(public_key: bytes, signature: bytes, signed: bytes) -> bool:

@@ -31,12 +31,26 @@ def load(path: str) -> Ed25519PrivateKey:
         if os.name == "posix" and (status.st_mode & 0o077 or status.st_uid != os.geteuid()):
             remedy = f"If nobody has read it: chmod 600 {shlex.quote(path)}. Otherwise: evlog key rotate"
             raise UnusableKey(f"{path} is open to other users", remedy)
-        with open(path, "rb") as file, suppress(ValueError, TypeError, UnsupportedAlgorithm):
-            if isinstance(key := serialization.load_pem_private_key(file.read(1 << 16), None), Ed25519PrivateKey):
-                return key
+        if key := _read(path):
+            return key
     except OSError as error:
         raise UnusableKey(f"{path}: {error.strerror}", "Check that folder's permissions and free space.") from None
     raise UnusableKey(f"{path} holds no Ed25519 private key", "Make a new key: evlog key rotate")
+
+
+def public_half(path: str) -> bytes | None:
+    """Even of a key that is too exposed to sign with: that is the one that most needs retiring."""
+    with suppress(OSError):
+        if os.path.isfile(path) and (key := _read(path)):
+            return public_bytes(key)
+    return None
+
+
+def _read(path: str) -> Ed25519PrivateKey | None:
+    with open(path, "rb") as file, suppress(ValueError, TypeError, UnsupportedAlgorithm):
+        if isinstance(key := serialization.load_pem_private_key(file.read(1 << 16), None), Ed25519PrivateKey):
+            return key
+    return None
 
 
 def store(path: str, key: Ed25519PrivateKey, replace: bool) -> None:
@@ -73,6 +87,7 @@ def to_pem(public_key: bytes) -> str:
 def from_pem(text: bytes) -> list[bytes]:
     """Every Ed25519 public key in the text."""
     found = []
+    text = text.replace(b"\0", b"")  # PowerShell's `>` writes UTF-16.
     for block in re.findall(rb"-----BEGIN PUBLIC KEY-----[^-]*-----END PUBLIC KEY-----", text):
         with suppress(ValueError, UnsupportedAlgorithm):
             lines = b"\n".join(filter(None, map(bytes.strip, block.splitlines())))

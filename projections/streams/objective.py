@@ -119,7 +119,9 @@ def evolve(objective: Objective, fact: ObjectiveFact) -> Objective:
         case Pursued():
             return replace(objective, pursuit=Pursuit(fact), fresh_start=len(objective.attempts))
         case Round() if pursuit:
-            return replace(objective, pursuit=Pursuit(pursuit.by, False, pursuit.rounds + 1, fact.run, False))
+            # After an unverified round, it stands in for a run that never started.
+            rounds = pursuit.rounds + pursuit.verified
+            return replace(objective, pursuit=Pursuit(pursuit.by, False, rounds, fact.run, False))
         case Paused() if pursuit:
             return replace(objective, pursuit=replace(pursuit, paused=True))
     return replace(objective, pursuit=None)
