@@ -24,7 +24,10 @@ CACHES = (
 )
 _DAY_MS = 24 * 3600 * 1000
 
-Name = Annotated[str, Meta(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}\Z")]
+_NAME = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}\Z"
+_NAME_IN_WORDS = "a name like fix-parser (up to 64 ASCII letters, digits, dots, dashes and underscores)"
+
+Name = Annotated[str, Meta(pattern=_NAME)]
 Text = Annotated[str, Meta(min_length=1, max_length=20_000)]
 Paths = Annotated[tuple[str, ...], Meta(max_length=256)]
 Word = Annotated[str, Meta(pattern=r"^[^\x00]*\Z", max_length=100_000)]
@@ -90,7 +93,8 @@ def parse(content: bytes, source: str) -> Plan:
         _check(plan)
     except (ValueError, RecursionError, msgspec.ValidationError) as error:
         hint = "Mend it and try again. For a plan to start from: evlog objective init"
-        raise BadInput("plan.invalid", f"{source} is not a valid plan: {error}.", hint) from None
+        problem = str(error).replace(f"`str` matching regex {_NAME!r}", _NAME_IN_WORDS)
+        raise BadInput("plan.invalid", f"{source} is not a valid plan: {problem}.", hint) from None
     return plan
 
 

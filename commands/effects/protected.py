@@ -69,6 +69,8 @@ class Scan:
             if real in seen or (folder != top and os.path.commonpath([real, self._workspace]) == real):
                 continue
             seen.add(real)
+            if not os.access(real, os.X_OK):  # Such as a container's data. No runner can enter it either.
+                continue
             listing = sorted(self._entries(folder), key=lambda entry: entry.name)
             if folder != top and any(e.name == "pyvenv.cfg" for e in listing) and self._is_environment(folder):
                 continue

@@ -66,7 +66,7 @@ def _names(folder: str, repository: str | None) -> Iterator[str]:
 
 def _git(folder: str, repository: str, *arguments: str, may_fail: bool = False) -> bytes:
     environment = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
-    environment |= {"GIT_OPTIONAL_LOCKS": "0", "GIT_NO_LAZY_FETCH": "1", "GIT_TERMINAL_PROMPT": "0"}
+    environment |= {"GIT_OPTIONAL_LOCKS": "0", "GIT_NO_LAZY_FETCH": "1", "GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"}
     options = [word for setting in _NO_PROGRAMS for word in ("-c", setting)]
     try:
         done = subprocess.run(
@@ -80,6 +80,7 @@ def _git(folder: str, repository: str, *arguments: str, may_fail: bool = False) 
         )
     except (OSError, subprocess.TimeoutExpired) as error:
         raise Unreadable(f"git could not be run: {error}") from None
-    if done.returncode not in ((0, 1) if may_fail else (0,)):
+    # Git only warns of a folder that it cannot list, and leaves its files out.
+    if done.returncode not in ((0, 1) if may_fail else (0,)) or b"could not open directory" in done.stderr:
         raise Unreadable(f"git failed: {done.stderr.decode(errors='replace').strip()[:300]}")
     return done.stdout

@@ -33,6 +33,7 @@ def test_every_path_vector():
         (plan(command("true", timeout_ms=0)), "timeout_ms"),
         (plan(*(file("a", f"f{n}") for n in range(33))), "recipes"),
         (plan(), "recipes"),
+        (plan(file("a"), name="Fix the parser"), r"a name like fix-parser .*\$.name"),
     ],
 )
 def test_a_bad_plan_is_refused_naming_the_key(document, named):

@@ -2,6 +2,7 @@ import hashlib
 import json
 import os
 import shutil
+import subprocess
 
 import pytest
 from workspaces import CALC, PASSED, Project, command, file, tampered
@@ -121,6 +122,20 @@ def test_git_runs_nothing_that_the_repository_configures(project, tmp_path):
     assert not (tmp_path / "ran").exists()
     project.git("status")
     assert (tmp_path / "ran").exists()
+
+
+def test_a_closed_folder_is_an_error_unless_git_ignores_it(project, cli):
+    def verify():
+        as_user = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] * (os.geteuid() == 0)
+        require(not as_user or shutil.which("setpriv"), "setpriv")
+        return subprocess.run([*as_user, "evlog", "verify", "goal"], cwd=cli.cwd, capture_output=True)
+
+    project.commit(CALC).freeze(command("true"))
+    (project.path / "volume").mkdir(mode=0)
+    assert b"workspace.unreadable" in verify().stderr
+    project.write({".gitignore": "volume\n"})
+    assert verify().returncode == 0
+    (project.path / "volume").rmdir()
 
 
 def test_file_checks(project):
