@@ -126,7 +126,7 @@ class Supervisor:
             self.ledger.record(stream, Ended("never_started", False, start_error=error.code), content=reason.encode())
             forget_evidence(self.ledger, stream)
             hint = "Nothing was run. Mend that and try again."
-            hint += " Or choose another --isolation." * error.code.startswith("sandbox.")
+            hint += " Or choose another isolation, by option or in the plan." * error.code.startswith("sandbox.")
             raise Failure(error.code, f"{reason[:1].upper()}{reason[1:]}.", hint) from None
         with closing(child):
             keeper = Who(*child.keeper) if child.keeper else None

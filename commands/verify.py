@@ -70,9 +70,10 @@ def refuse_if_owned(stream: str, workspace: Workspace) -> None:
         message = f"A verification of {claim.objective} crashed in this workspace, and its result is unknown."
         hint = f"To allow another: {command('resolve', stream, '--as', 'abandoned')}"
         raise Unknown("verification.result_unknown", message, hint)
-    if identity.presence(as_identity(claim.owner), claim.host) in ("alive", "out_of_sight"):
+    if (owner := identity.presence(as_identity(claim.owner), claim.host)) in ("alive", "out_of_sight"):
         message = f"A verification of {claim.objective}, in process {claim.owner.pid}, owns this workspace."
-        raise Refused("verification.busy", message, "Wait for it. See its check: evlog ps")
+        hint = "See its check: evlog ps" if owner == "alive" else "If its host or container is gone: evlog recover"
+        raise Refused("verification.busy", message, f"Wait for it. {hint}")
     message = f"A verification of {claim.objective} crashed in this workspace, and its check may still run."
     raise Unknown("verification.result_unknown", message, "Run: evlog recover")
 
