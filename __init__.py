@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from .commands.importing import Imported as Imported
     from .commands.incident import Incident as Incident
     from .commands.objective import FrozenObjective as FrozenObjective
+    from .commands.overview import SessionDetail as SessionDetail
     from .commands.pursue import Pursuit as Pursuit
     from .commands.signing import ReceiptCheck as ReceiptCheck
     from .commands.signing import check_receipt as check_receipt
@@ -28,6 +29,8 @@ if TYPE_CHECKING:
     from .projections.projection import Record as Record
     from .projections.receipts import Verification as Verification
     from .projections.runs import Run as Run
+    from .projections.sessions import SessionSummary as SessionSummary
+    from .projections.sessions import TransferSummary as TransferSummary
     from .projections.stream import Fact as Fact
     from .projections.stream import State as State
     from .projections.stream import StreamType as StreamType
@@ -43,6 +46,7 @@ else:
         "commands.importing": ["Imported"],
         "commands.incident": ["Incident"],
         "commands.objective": ["FrozenObjective"],
+        "commands.overview": ["SessionDetail"],
         "commands.pursue": ["Pursuit"],
         "commands.signing": ["ReceiptCheck", "check_receipt", "public_key"],
         "commands.watch": ["Activity"],
@@ -54,6 +58,7 @@ else:
         "projections.progress": ["Progress"],
         "projections.receipts": ["Verification"],
         "projections.runs": ["Run"],
+        "projections.sessions": ["SessionSummary", "TransferSummary"],
         "projections.stream": ["Fact", "State", "StreamType"],
         "projections.transcripts.view": ["Entry", "Oddity"],
     }

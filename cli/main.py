@@ -23,6 +23,8 @@ MODULES = {
     "objective": ["objective"],
     "verify": ["verify", "assess", "progress", "pursue"],
     "receipt": ["receipt", "key"],
+    "session": ["session"],
+    "send": ["send", "transfer"],
     "events": ["append", "events"],
 }
 _RUN_FAILED = 125

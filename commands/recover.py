@@ -7,7 +7,7 @@ from ..eventstore.errors import BadInput, Refused
 from ..eventstore.records import kind_of
 from ..projections.index import Index
 from ..projections.loading import complete
-from . import importing, interrupted, processes
+from . import importing, interrupted, processes, transfers
 from .incident import Incident
 from .transact import Ledger
 
@@ -22,6 +22,7 @@ STEPS = {
     "process": Step(processes.recover, processes.resolve),
     "verification": Step(interrupted.recover_verification, interrupted.resolve_verification),
     "objective": Step(interrupted.recover_pursuit, interrupted.resolve_pursuit),
+    "transfer": Step(transfers.recover, transfers.resolve),
     "archive": Step(importing.recover, importing.resolve),
 }
 

@@ -9,7 +9,7 @@ from ..eventstore.errors import BadInput, Conflict, Refused, command
 from ..eventstore.records import Commit, Draft, kind_of
 from ..eventstore.store import Store
 from ..projections.loading import Loaded, load
-from ..projections.registry import RESERVED_KINDS, Registry
+from ..projections.registry import RESERVED_KINDS, SPANNING, Registry
 from ..projections.stream import Fact, StreamType, Unreadable, encode, type_of
 
 T = TypeVar("T")
@@ -49,12 +49,14 @@ class Ledger:
         deadline = time.monotonic() + PATIENCE
         while True:
             transaction = Transaction(self)
-            result = decide(transaction)
             try:
+                result = transaction.attempt(decide)
                 if transaction.drafts:
                     transaction.commit = self.store.commit(transaction.drafts, transaction.expect, key)
                 return result
-            except Conflict:
+            except Conflict as conflict:
+                if conflict is transaction.own_conflict:
+                    raise
                 if (remaining := deadline - time.monotonic()) <= 0:
                     raise
                 time.sleep(min(random.uniform(*WAIT), remaining))
@@ -79,6 +81,8 @@ class Transaction:
         self.expect: dict[str, int] = {}
         self.drafts: list[Draft] = []
         self.commit = Commit([])
+        self.own_conflict: Conflict | None = None
+        """One that the decision raised, about its caller's own revision. It is not retried."""
 
     def state(self, stream: str) -> Any:
         """With all that this transaction has recorded so far."""
@@ -91,6 +95,33 @@ class Transaction:
         if not isinstance(fact, Fact):
             raise BadInput("data.invalid", f"{fact!r:.80} is not a Fact.", "Return a list of facts.")
         self.add(Draft(stream, type_of(fact), encode(fact), content))
+
+    def attempt(self, decide: "Callable[[Transaction], T]") -> T:
+        try:
+            result = decide(self)
+            self._check_across_streams()
+        except Conflict as conflict:
+            self.own_conflict = conflict
+            raise
+        except Refused:
+            self._raise_if_stale()
+            raise
+        return result
+
+    def _check_across_streams(self) -> None:
+        if written := {draft.stream: None for draft in self.drafts if kind_of(draft.stream) in SPANNING}:
+            from ..projections import spanning
+
+            if broken := spanning.violation(written, self.state):
+                stream, rule = broken
+                story = command("replay", "--stream", stream)
+                raise Refused(rule, f"That would break the rule {rule} in {stream}.", f"See why: {story}")
+
+    def _raise_if_stale(self) -> None:
+        """Streams are read one after another, so a rule can seem broken only because one has moved since."""
+        for stream, expected in self.expect.items() if len(self._loaded) > 1 else ():
+            if (actual := self._ledger.store.revision(stream)) != expected:
+                raise Conflict(stream, expected, actual)
 
     def add(self, draft: Draft) -> None:
         """Checks the event as it will be stored, which is how a replay will see it."""

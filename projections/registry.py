@@ -14,13 +14,9 @@ RESERVED_KINDS = frozenset(
     ["archive", "source", "hook", "process", "objective", "verification", "session", "transfer", "log"]
 )
 # Loaded on first use, because a free-form append needs none of them.
-BUILT_IN = {
-    "archive": "ARCHIVE",
-    "log": "LOG",
-    "process": "PROCESS",
-    "objective": "OBJECTIVE",
-    "verification": "VERIFICATION",
-}
+BUILT_IN = frozenset(["archive", "log", "process", "objective", "verification", "session", "transfer"])
+SPANNING = frozenset(["session", "transfer"])
+"""Kinds that have rules across streams."""
 
 
 class Registry:
@@ -62,7 +58,7 @@ def built_in(kind: str) -> "StreamType[Any]":
     if kind not in BUILT_IN:
         # Reserved for a later evlog, whose events here are unknown rather than free-form.
         return StreamType(kind, (), None, lambda state, fact: state)
-    stream_type: StreamType[Any] = getattr(import_module(f".streams.{kind}", __package__), BUILT_IN[kind])
+    stream_type: StreamType[Any] = getattr(import_module(f".streams.{kind}", __package__), kind.upper())
     return stream_type
 
 

@@ -15,10 +15,11 @@ from ..eventstore.errors import BadInput, Error, Failure
 from ..eventstore.records import Finding, Row, check_stream, kind_of
 from ..eventstore.store import Store
 from ..eventstore.verify import Verification
+from . import spanning
 from .audit import LISTED, Audit, Findings, KindSummary, Step, Unfinished
 from .loading import complete
 from .projection import Record, as_record
-from .registry import Registry
+from .registry import SPANNING, Registry, built_in
 from .signatures import WATCHED, Signatures
 from .slots import Slot, Slots
 from .stream import State, StreamType, Unreadable
@@ -104,6 +105,7 @@ class _Rebuild:
         self._slots = slots
         self._signatures = signatures
         self._told = told
+        self._written: dict[str, None] = {}
         self._story: list[Step] = []
         self._projections = {name: copy.deepcopy(p.initial) for name, p in registry.projections.items()}
         self._free_form = blake3(b"evlog.free-form.v1\n")
@@ -125,12 +127,31 @@ class _Rebuild:
                 problem = None
             else:
                 problem = self._fold(stream_type, slot, row)
+                if stream_type.kind in SPANNING:
+                    self._written[stream] = None
             if stream == self._told:
                 self._tell(row, slot[1], problem)
+            if self._written and row.seq == row.commit_end:
+                self._check_across_streams(row.seq)
         self._free_form.update("".join(free_form).encode())
         self._project(rows)
         self._events += len(rows)
         self.last = rows[-1] if rows else self.last
+
+    def _check_across_streams(self, seq: int) -> None:
+        whole = []
+
+        def state_of(stream: str) -> object:
+            initial = built_in(kind_of(stream)).initial
+            slot = self._slots.peek(stream)
+            whole.append(slot[2] if slot else True)
+            return slot[1] if slot else initial
+
+        broken = spanning.violation(self._written, state_of)
+        self._written = {}
+        if broken and all(whole) and not self._findings.damaged_before(seq):
+            stream, rule = broken
+            self._findings.add("violations", Finding(seq, rule, f"{stream}: the commit that ends here breaks {rule}"))
 
     def _tell(self, row: Row, state: object, problem: str | None) -> None:
         record = self._record(row)

@@ -29,6 +29,9 @@ class Slots:
         slot = self.recent[stream] = self._fetch(stream) or [0, initial, True]
         return slot
 
+    def peek(self, stream: str) -> Slot | None:
+        return self.recent.get(stream) or self._fetch(stream)
+
     def by_name(self) -> Iterator[tuple[str, Slot]]:
         if self._spilled is None:
             yield from sorted(self.recent.items())

@@ -13,6 +13,7 @@ NAMES = {
     *("open", "Log", "Event", "Record", "Audit"),
     *("Error", "BadInput", "Refused", "Conflict", "Failure", "Unknown"),
     *("FrozenObjective", "Verification", "Progress", "Pursuit", "ReceiptCheck", "check_receipt", "public_key"),
+    *("SessionSummary", "SessionDetail", "TransferSummary"),
     *("Run", "Activity", "Incident"),
     *("StreamType", "Fact", "State", "Projection"),
     *("Imported", "Captured", "ArchiveSummary", "Conversation", "Entry", "Oddity"),
@@ -23,6 +24,7 @@ HANDLE = {
     *("import_paths", "capture", "archives", "conversation"),
     *("freeze", "amend", "objectives", "verify", "assess", "progress", "pursue", "receipt"),
     *("public_keys", "rotate_key"),
+    *("attach", "start_session", "detach", "note", "sessions", "session", "send", "transfers", "transfer"),
     *("run", "runs", "output", "excerpt", "stop", "recover", "resolve"),
 }
 

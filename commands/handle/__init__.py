@@ -19,6 +19,7 @@ from .base import StrPath
 from .events import EventMethods
 from .objectives import ObjectiveMethods
 from .runs import RunMethods
+from .sessions import SessionMethods
 
 if TYPE_CHECKING:
     from ...projections.audit import Audit
@@ -26,7 +27,7 @@ if TYPE_CHECKING:
     from .base import Plugin
 
 
-class Log(EventMethods, ArchiveMethods, RunMethods, ObjectiveMethods):
+class Log(EventMethods, ArchiveMethods, RunMethods, ObjectiveMethods, SessionMethods):
     """An open log, from `evlog.open`. Threads may share it."""
 
 

@@ -1,0 +1,90 @@
+"""`evlog send` and `evlog transfer ...`."""
+
+import sys
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from ..commands.handle.sessions import SEND_TIMEOUT
+from ..eventstore.errors import Refused, Unknown
+from . import render
+from .app import call, command, group
+
+if TYPE_CHECKING:
+    from ..projections.sessions import TransferSummary
+
+transfer = group("transfer", "See what became of prompts.")
+
+_BASES = {
+    "transcript": "proven by the agent's transcript",
+    "decision": "by a person's decision, not by proof",
+    "no_input": "nothing was typed",
+}
+
+
+@command("send", "evlog send builder 'Run the tests' --key step-4 --wait")
+def send(
+    session: Annotated[str, Argument(help="A session's name.")],
+    text: Annotated[str, Argument(help="The prompt, or - for stdin.")],
+    key: Annotated[str | None, Option(metavar="K", help="A repeat with this key sends nothing.")] = None,
+    timeout: Annotated[float, Option(metavar="S", help="How long to wait for proof.")] = SEND_TIMEOUT,
+    wait: Annotated[bool, Option("--wait", help="Wait for the turn to end, and print the answer.")] = False,
+    wait_timeout: Annotated[float | None, Option(metavar="S", help="How long to wait for that.")] = None,
+) -> int:
+    """Hand a prompt to a live agent, at most once. Exits 4 if it cannot be proven to have arrived."""
+    from ..projections.prompts import MAX_BYTES
+
+    if text == "-":
+        text = sys.stdin.buffer.read(4 * MAX_BYTES).decode(errors="backslashreplace")
+    with call.writer() as log:
+        sent = log.send(session, text, key=key, timeout=timeout, wait=wait, wait_timeout=wait_timeout)
+    answered = sent.answer is not None
+    call.show(sent, lambda: render.say(sent.answer if answered else _verdict(sent)))
+    if sent.delivered is None:
+        render.warn(
+            "evlog: nothing is typed again for it. [transfer.uncertain]\nLook for proof, or decide: evlog recover"
+        )
+    elif wait and not answered:
+        render.warn("evlog: no end of that turn was seen. [send.no_answer]\nSee the agent: evlog session list")
+    else:
+        return 0 if sent.delivered else Refused.exit_code
+    return Unknown.exit_code
+
+
+def _verdict(sent: "TransferSummary") -> str:
+    again = " It was not sent again." * sent.repeated
+    if sent.basis is None:
+        return f"{sent.id} is {sent.status}: {sent.reason or 'it is being sent'}.{again}"
+    return f"{sent.id} was {'' if sent.delivered else 'not '}delivered to {sent.session}: {_BASES[sent.basis]}.{again}"
+
+
+@command("list", "evlog transfer list", transfer)
+def list_() -> None:
+    """List transfers, oldest first."""
+    with call.reader() as log:
+        found = log.transfers()
+    call.show(found, lambda: print_transfers(found) if found else render.say("Nothing was sent yet: evlog send --help"))
+
+
+def print_transfers(found: "list[TransferSummary]") -> None:
+    answers = {True: "yes", False: "no", None: "unknown"}
+    render.table(
+        ["id", "session", "status", "input stage", "delivered", "basis"],
+        [(t.id, t.session, t.status, t.input_stage, answers[t.delivered], t.basis) for t in found],
+    )
+
+
+@command("show", "evlog transfer show 3f2a", transfer)
+def show(id: Annotated[str, Argument(help="A transfer's id, or the start of it.")]) -> None:
+    """Show a transfer step by step."""
+    with call.reader() as log:
+        found = log.transfer(id)
+        steps = list(log.read(f"transfer/{found.id}"))
+        content = log.content(steps[0].seq)
+    text = None if content is None else content.decode()
+    if call.json:
+        render.json({**render.fields(found), "text": text, "steps": steps})
+        return
+    render.say(_verdict(found) + "\n", "bold")
+    render.table(["event", "at", "step"], [(s.seq, render.local_time(s.at), s.type.split(".")[1]) for s in steps])
+    render.say("\n  " + (text or "(erased)").replace("\n", "\n  "))

@@ -1,0 +1,122 @@
+"""`evlog session ...`."""
+
+import shlex
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from ..eventstore.errors import command as command_line
+from . import render
+from .app import call, command, group
+from .send import print_transfers
+
+if TYPE_CHECKING:
+    from ..commands.overview import SessionDetail
+    from ..projections.sessions import SessionSummary
+
+session = group("session", "Bind names to live agents in tmux.")
+
+Name = Annotated[str, Argument(help="Your name for the session.")]
+Socket = Annotated[str | None, Option(metavar="PATH", help="The tmux server's socket. Default: tmux's own.")]
+
+_RECENT = 10
+
+
+@command("attach", "evlog session attach builder --pane %3", session)
+def attach(
+    name: Name,
+    pane: Annotated[str, Option("--pane", metavar="PANE", help="A tmux pane, such as %3 or work:1.0.")],
+    tmux_socket: Socket = None,
+    replace: Annotated[bool, Option("--replace", help="Take the name, pane or thread from a live owner.")] = False,
+) -> None:
+    """Bind a name to the Claude Code or Codex that runs in a pane."""
+    with call.writer() as log:
+        bound = log.attach(name, pane, tmux_socket=tmux_socket, replace=replace)
+    call.show(bound, lambda: _print_bound(bound))
+
+
+@command("start", "evlog session start builder --client codex", session)
+def start(
+    name: Name,
+    client: Annotated[str, Option(metavar="NAME", help="claude or codex.")],
+    arguments: Annotated[list[str] | None, Argument(metavar="[-- ARGS...]", help="For the client.")] = None,
+    tmux_socket: Socket = None,
+) -> None:
+    """Launch a client in this folder, in a new tmux session, and attach to it."""
+    with call.writer() as log:
+        bound = log.start_session(name, client, arguments or (), tmux_socket=tmux_socket)
+    call.show(bound, lambda: _print_bound(bound))
+
+
+def _print_bound(bound: "SessionSummary") -> None:
+    render.say(f"{bound.name} is bound to {bound.client} in pane {bound.pane}, with the token {bound.token}.")
+    render.say(f"Watch it:  {shlex.join(['tmux', '-S', bound.tmux_socket, 'attach', '-t', bound.pane])}")
+    render.say(f"Prompt it: {command_line('send', bound.name, 'TEXT')}")
+
+
+@command("list", "evlog session list", session)
+def list_() -> None:
+    """List sessions."""
+    with call.reader() as log:
+        found = log.sessions()
+    call.show(found, lambda: _print_sessions(found))
+
+
+def _print_sessions(found: "list[SessionSummary]") -> None:
+    if not found:
+        render.say("There is no session yet. Start one: evlog session start NAME --client claude")
+        return
+    render.table(
+        ["name", "status", "client", "pane", "agent", "generation", "thread"],
+        [(s.name, s.status, s.client, s.pane, s.agent, s.generation, s.thread) for s in found],
+    )
+
+
+@command("show", "evlog session show builder", session)
+def show(name: Name) -> None:
+    """Show a session with its notes, transfers, archive, processes and objectives."""
+    with call.reader() as log:
+        detail = log.session(name)
+    call.show({**render.fields(detail.session), **render.fields(detail)}, lambda: _print_detail(detail))
+
+
+def _print_detail(detail: "SessionDetail") -> None:
+    _print_sessions([detail.session])
+    if detail.session.reason:
+        render.say(f"It is {detail.session.status}: {render.one_line(detail.session.reason)}.")
+    if archive := detail.archive:
+        counts = f"{render.plural(archive.prompts, 'prompt')}, {render.plural(archive.tool_calls, 'tool call')}"
+        render.say(f"\nArchive: {counts}. Read it: {command_line('archive', 'show', archive.id)}")
+    if detail.notes:
+        render.say("\nNotes", "bold")
+        render.table(["at", "note"], [(render.local_time(note.at), note.text) for note in detail.notes[-_RECENT:]])
+    if detail.transfers:
+        render.say("\nTransfers", "bold")
+        print_transfers(detail.transfers[-_RECENT:])
+    if detail.processes:
+        render.say("\nRuns in its folder", "bold")
+        rows = [(run.id, run.status, render.one_line(shlex.join(run.argv or []), 60)) for run in detail.processes]
+        render.table(["id", "status", "command"], rows[-_RECENT:])
+    for progress in detail.objectives:
+        proven = f"{len(progress.proven)} of {len(progress.criteria)} proven"
+        render.say(f"\nObjective {progress.objective}: {proven}; next: {progress.next_action.replace('_', ' ')}.")
+
+
+@command("note", "evlog session note builder 'The parser is done'", session)
+def note(
+    name: Name,
+    text: Annotated[str, Argument(help="What has been done.")],
+    token: Annotated[str | None, Option(metavar="T", help="The binding's token, from outside the agent.")] = None,
+) -> None:
+    """Record progress. Only the session's owner may."""
+    with call.writer() as log:
+        noted = log.note(name, text, token=token)
+    call.show(noted, lambda: render.say(f"Noted for {noted.name}."))
+
+
+@command("detach", "evlog session detach builder", session)
+def detach(name: Name) -> None:
+    """Give up a session's pane and thread. The agent goes on running."""
+    with call.writer() as log:
+        detached = log.detach(name)
+    call.show(detached, lambda: render.say(f"{detached.name} is detached."))

@@ -1,0 +1,186 @@
+"""One small adapter for each agent client: how to find it, its threads, and whether it can take a prompt."""
+
+import glob
+import json
+import os
+import re
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import NamedTuple, Protocol
+
+import psutil
+
+from .screen import Box
+
+_THREAD = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_INTERPRETER = re.compile(r"node|bun|python[\d.]*")
+_QUEUE_BYTES = 100_000  # One argument may be 128 KiB on Linux.
+_QUEUE_TIMEOUT = 60
+_CODEX_STARTUP = 10
+
+
+class Agent(NamedTuple):
+    client: str
+    pid: int
+    config: str
+
+
+class Client(Protocol):
+    name: str
+    glyph: str
+    config_variable: str
+    launch_flags: tuple[str, ...]
+    transcripts: str
+    """A glob below the client's folder."""
+
+    def threads(self, agent: Agent) -> list[str]:
+        """Those that may take the next prompt. There can be none yet, or several."""
+
+    def objection(self, agent: Agent, box: Box | None) -> str | None:
+        """What the client itself says against typing now."""
+
+    def is_idle(self, agent: Agent) -> bool | None: ...
+
+    def queue_command(self, agent: Agent, text: str) -> list[str] | None:
+        """A command that delivers the prompt without the keyboard, if there is one for this moment."""
+
+
+class Claude:
+    name, glyph, config_variable = "claude", "\u276f", "CLAUDE_CONFIG_DIR"
+    launch_flags: tuple[str, ...] = ()
+    transcripts = "projects/*/*.jsonl"
+
+    def _status(self, agent: Agent) -> dict[str, object]:
+        with suppress(OSError, ValueError), open(f"{agent.config}/sessions/{agent.pid}.json", "rb") as file:
+            if isinstance(status := json.load(file), dict):
+                return status
+        return {}
+
+    def threads(self, agent: Agent) -> list[str]:
+        thread = self._status(agent).get("sessionId")
+        return [thread] if isinstance(thread, str) and _THREAD.fullmatch(thread) else []
+
+    def objection(self, agent: Agent, box: Box | None) -> str | None:
+        status = self._status(agent)
+        if not status:
+            return "Claude Code has not started up, or is asking whether to trust the folder"
+        if status.get("status") not in ("idle", "busy"):
+            return f"Claude Code is {status.get('status')} ({status.get('waitingFor')})"
+        return None
+
+    def is_idle(self, agent: Agent) -> bool | None:
+        return self._status(agent).get("status") == "idle"
+
+    def queue_command(self, agent: Agent, text: str) -> list[str] | None:
+        return None
+
+
+class Codex:
+    name, glyph, config_variable = "codex", "\u203a", "CODEX_HOME"
+    # A shared daemon would hold every pane's threads, and run their hooks with the first pane's environment.
+    launch_flags: tuple[str, ...] = ("--no-daemon",)
+    transcripts = "sessions/*/*/*/rollout-*.jsonl"
+
+    def threads(self, agent: Agent) -> list[str]:
+        with suppress(psutil.Error):
+            held = [file.path for file in psutil.Process(agent.pid).open_files() if "thread-writer-locks" in file.path]
+            return sorted(set(filter(None, map(thread_of, held))))
+        return []
+
+    def objection(self, agent: Agent, box: Box | None) -> str | None:
+        # The box is drawn before it takes Enter. The status line comes once it does, unless it is turned off.
+        if box and not box.draft and all(line.startswith("? for shortcuts") for line in box.footer):
+            with suppress(psutil.Error):
+                if time.time() - psutil.Process(agent.pid).create_time() < _CODEX_STARTUP:
+                    return "Codex is still starting up"
+        return None
+
+    def is_idle(self, agent: Agent) -> bool | None:
+        return None
+
+    def queue_command(self, agent: Agent, text: str) -> list[str] | None:
+        """After /clear or /new it holds several threads, and a queued prompt could go to one that is not shown."""
+        threads = self.threads(agent)
+        if len(threads) != 1 or len(text.encode()) > _QUEUE_BYTES or not transcripts_of(agent, threads):
+            return None
+        with suppress(psutil.Error, OSError, subprocess.SubprocessError):
+            process = psutil.Process(agent.pid)
+            words = process.cmdline()
+            program = words[:2] if _INTERPRETER.fullmatch(os.path.basename(words[0])) else [process.exe()]
+            if b"--thread" in run_beside(agent, [*program, "queue", "--help"]).stdout:
+                return [*program, "queue", "--thread", threads[0], "--message", text]
+        return None
+
+
+CLIENTS: dict[str, Client] = {"claude": Claude(), "codex": Codex()}
+
+
+def thread_of(path: str) -> str | None:
+    found = [match[0] for match in _THREAD.finditer(os.path.basename(path))]
+    return found[-1] if found else None
+
+
+def all_transcripts(client: str, config: str) -> Iterator[str]:
+    return glob.iglob(os.path.join(glob.escape(config), CLIENTS[client].transcripts))
+
+
+def transcripts_of(agent: Agent, threads: list[str]) -> list[str]:
+    return [path for path in all_transcripts(agent.client, agent.config) if thread_of(path) in threads]
+
+
+def run_beside(agent: Agent, argv: list[str]) -> "subprocess.CompletedProcess[bytes]":
+    """In the agent's own folder and environment. Raises OSError or SubprocessError."""
+    try:
+        process = psutil.Process(agent.pid)
+        cwd, env = process.cwd(), process.environ()
+    except psutil.Error as error:
+        raise OSError(f"the agent's process cannot be read: {error}") from None
+    return subprocess.run(argv, cwd=cwd, env=env, input=b"", capture_output=True, timeout=_QUEUE_TIMEOUT)
+
+
+def find_agent(pane_pid: int) -> tuple[Agent, str] | None:
+    """The client in the pane's foreground, and its folder. Of a launcher and its native child, the child."""
+    level = [pane_pid]
+    while level:
+        children: list[int] = []
+        for pid in level:
+            with suppress(psutil.Error):
+                process = psutil.Process(pid)
+                below = process.children()
+                if (client := _client_of(process)) and in_foreground(pid):
+                    launched = [child for child in below if _client_of(child) is client and in_foreground(child.pid)]
+                    is_launcher = _INTERPRETER.fullmatch(os.path.basename(process.cmdline()[0]))
+                    return _described(launched[0] if launched and is_launcher else process, client)
+                children += [child.pid for child in below]
+        level = children
+    return None
+
+
+def _described(process: psutil.Process, client: Client) -> tuple[Agent, str]:
+    env, cwd = process.environ(), process.cwd()
+    home = env.get("HOME") or os.path.expanduser("~")
+    config = os.path.join(cwd, env.get(client.config_variable) or f"{home}/.{client.name}")
+    return Agent(client.name, process.pid, os.path.realpath(config)), cwd
+
+
+def _client_of(process: psutil.Process) -> Client | None:
+    with suppress(psutil.Error, IndexError):
+        words = [os.path.basename(word) for word in process.cmdline()[:2]]
+        program = words[1] if _INTERPRETER.fullmatch(words[0]) else words[0]
+        return CLIENTS.get(program.removesuffix(".js")) or CLIENTS.get(process.name())
+    return None
+
+
+def in_foreground(pid: int) -> bool:
+    """A suspended agent leaves its screen behind, but a shell would get the keys."""
+    if sys.platform != "linux":
+        with suppress(psutil.Error):
+            return psutil.Process(pid).status() != psutil.STATUS_STOPPED
+        return False
+    with suppress(OSError), open(f"/proc/{pid}/stat", "rb") as file:
+        state, _, group, _, _, foreground, *_ = file.read().rpartition(b")")[2].split()
+        return state not in b"TtZ" and group == foreground
+    return False

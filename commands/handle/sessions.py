@@ -1,0 +1,98 @@
+"""Live agents in tmux, and the prompts that are handed to them."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from .base import Handle, StrPath
+
+if TYPE_CHECKING:
+    from ...projections.sessions import SessionSummary, TransferSummary
+    from ..overview import SessionDetail
+
+SEND_TIMEOUT = 60.0
+
+
+class SessionMethods(Handle):
+    def attach(
+        self, name: str, pane: str, *, tmux_socket: StrPath | None = None, replace: bool = False
+    ) -> SessionSummary:
+        """Bind a name to the agent in a tmux pane. `replace` takes over from a live owner."""
+        from ..sessions import attach
+
+        return attach(self._ledger, name, pane, os.fspath(tmux_socket) if tmux_socket else None, replace)
+
+    def start_session(
+        self,
+        name: str,
+        client: str,
+        arguments: Sequence[str] = (),
+        *,
+        cwd: StrPath = ".",
+        tmux_socket: StrPath | None = None,
+    ) -> SessionSummary:
+        """Launch `claude` or `codex` in a new tmux session, and attach to it."""
+        from ..sessions import start
+
+        socket = os.path.abspath(tmux_socket) if tmux_socket else None
+        return start(self._ledger, name, client, arguments, os.fspath(cwd), socket)
+
+    def detach(self, name: str) -> SessionSummary:
+        """Give up a session's pane and thread. The agent goes on running."""
+        from ..sessions import detach
+
+        return detach(self._ledger, name)
+
+    def note(self, name: str, text: str, *, token: str | None = None) -> SessionSummary:
+        """Record progress, from within the session's agent or with its binding's token."""
+        from ..sessions import note
+
+        return note(self._ledger, name, text, token)
+
+    def sessions(self) -> list[SessionSummary]:
+        from ..overview import sessions
+
+        with self._index() as index:
+            return sessions(index)
+
+    def session(self, name: str) -> SessionDetail:
+        """A session with its notes, transfers, archive, processes and objectives."""
+        from ..overview import detail
+
+        with self._index() as index:
+            return detail(self._ledger, index, name)
+
+    def send(
+        self,
+        session: str,
+        text: str,
+        *,
+        key: str | None = None,
+        timeout: float = SEND_TIMEOUT,
+        wait: bool = False,
+        wait_timeout: float | None = None,
+    ) -> TransferSummary:
+        """Hand a prompt to an agent at most once. `delivered` is None if no proof came within `timeout`.
+
+        Raises `Refused` where nothing was typed. With `wait`, also gives the answer once the turn ends.
+        """
+        from msgspec.structs import replace
+
+        from ..answer import await_answer
+        from ..send import send
+
+        sent = send(self._ledger, session, text, key, timeout)
+        return replace(sent, answer=await_answer(self._ledger, f"transfer/{sent.id}", wait_timeout)) if wait else sent
+
+    def transfers(self) -> list[TransferSummary]:
+        from ..overview import transfers
+
+        with self._index() as index:
+            return transfers(index)
+
+    def transfer(self, id: str) -> TransferSummary:
+        from ..overview import transfer
+
+        return transfer(self._ledger, id)
