@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench docs
+.PHONY: demo test test-clients lint bench docs
 
 .venv/installed: pyproject.toml hatch_build.py
 	$(PYTHON) -m venv .venv
@@ -13,6 +13,16 @@ demo: .venv/installed
 
 test: .venv/installed
 	$(BIN)/pytest --quiet --numprocesses=auto --maxprocesses=8
+
+.clients/installed: tests/clients/package.json
+	mkdir -p .clients
+	cp $< .clients/
+	npm install --prefix .clients --ignore-scripts --no-audit --no-fund
+	touch $@
+
+# These tests mostly wait for the clients, so there are more workers than cores.
+test-clients: .venv/installed .clients/installed
+	sh tests/clients/isolated.sh $(BIN)/pytest --verbose --numprocesses=4 --maxschedchunk=1 --basetemp=/tmp/t tests/clients
 
 lint: .venv/installed
 	$(BIN)/ruff check .

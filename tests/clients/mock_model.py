@@ -1,0 +1,95 @@
+"""A model on the loopback address, for Codex (Responses) and Claude Code (Messages).
+
+It calls the shell tool where the newest prompt holds `asks_to_run(command)`, and otherwise says ANSWER.
+"""
+
+import json
+import re
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import urlsplit
+from uuid import uuid4
+
+ANSWER = "The mock model has answered."
+INPUT_TOKENS, OUTPUT_TOKENS = 100, 10
+
+
+def asks_to_run(command):
+    return f"Please run <<{command}>> now."
+
+
+def text_of(content):
+    return content if isinstance(content, str) else "".join(part.get("text", "") for part in content)
+
+
+def wanted_command(history):
+    """Only what came after the model last spoke counts, so that each command is called once."""
+    for entry in reversed(history):
+        if entry.get("role") == "assistant" or entry.get("type") == "function_call":
+            break
+        if entry.get("role") == "user" and (asked := re.search("<<(.+?)>> now", text_of(entry["content"]))):
+            return asked[1]
+    return None
+
+
+def responses_events(request):
+    wants_title = (request.get("text") or {}).get("format")
+    if not wants_title and (command := wanted_command(request["input"])):
+        arguments = json.dumps({"cmd": command, "login": False, "yield_time_ms": 30_000})
+        item = {"type": "function_call", "call_id": uuid4().hex, "name": "exec_command", "arguments": arguments}
+    else:
+        text = json.dumps({"title": "A test"}) if wants_title else ANSWER
+        item = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": text}]}
+    response = {"id": f"resp_{uuid4().hex}"}
+    usage = {"input_tokens": INPUT_TOKENS, "output_tokens": OUTPUT_TOKENS, "total_tokens": INPUT_TOKENS + OUTPUT_TOKENS}
+    yield "response.created", {"response": response}
+    yield "response.output_item.done", {"item": item}
+    yield "response.completed", {"response": response | {"usage": usage}}
+
+
+def messages_events(request):
+    if request.get("tools") and (command := wanted_command(request["messages"])):
+        block, stop = {"type": "tool_use", "id": f"toolu_{uuid4().hex}", "name": "Bash", "input": {}}, "tool_use"
+        delta = {"type": "input_json_delta", "partial_json": json.dumps({"command": command})}
+    else:
+        block, stop = {"type": "text", "text": ""}, "end_turn"
+        delta = {"type": "text_delta", "text": ANSWER}
+    message = {"id": f"msg_{uuid4().hex}", "type": "message", "role": "assistant", "model": request["model"]}
+    usage = {"input_tokens": INPUT_TOKENS, "output_tokens": 0}
+    yield "message_start", {"message": message | {"content": [], "usage": usage}}
+    yield "content_block_start", {"index": 0, "content_block": block}
+    yield "content_block_delta", {"index": 0, "delta": delta}
+    yield "content_block_stop", {"index": 0}
+    yield "message_delta", {"delta": {"stop_reason": stop}, "usage": {"output_tokens": OUTPUT_TOKENS}}
+    yield "message_stop", {}
+
+
+ENDPOINTS = {"/v1/responses": responses_events, "/v1/messages": messages_events}
+
+
+class Endpoint(BaseHTTPRequestHandler):
+    def do_POST(self):
+        body = self.rfile.read(int(self.headers["Content-Length"]))
+        if not (events := ENDPOINTS.get(urlsplit(self.path).path)):
+            self.send_error(404)
+            return
+        request = json.loads(body)
+        self.server.requests.append(request)
+        stream = "".join(
+            f"event: {kind}\ndata: {json.dumps({'type': kind} | fields)}\n\n" for kind, fields in events(request)
+        )
+        self.send_response(200)
+        self.send_header("Content-Type", "text/event-stream")
+        self.end_headers()
+        self.wfile.write(stream.encode())
+
+    def log_message(self, *_):
+        """A line for each request would bury a failure's report."""
+
+
+class MockModel(ThreadingHTTPServer):
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), Endpoint)
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.requests = []
+        threading.Thread(target=self.serve_forever, daemon=True).start()
