@@ -32,10 +32,10 @@ def send(
     wait_timeout: Annotated[float | None, Option(metavar="S", help="How long to wait for that.")] = None,
 ) -> int:
     """Hand a prompt to a live agent, at most once. Exits 4 if it cannot be proven to have arrived."""
-    from ..projections.prompts import MAX_BYTES
+    from ..projections.prompts import MAX_INPUT
 
     if text == "-":
-        text = sys.stdin.buffer.read(4 * MAX_BYTES).decode(errors="backslashreplace")
+        text = sys.stdin.buffer.read(MAX_INPUT + 1).decode(errors="backslashreplace")
     with call.writer() as log:
         sent = log.send(session, text, key=key, timeout=timeout, wait=wait, wait_timeout=wait_timeout)
     answered = sent.answer is not None
@@ -44,7 +44,7 @@ def send(
         render.warn(
             "evlog: nothing is typed again for it. [transfer.uncertain]\nLook for proof, or decide: evlog recover"
         )
-    elif wait and not answered:
+    elif wait and sent.delivered and not answered:
         render.warn("evlog: no end of that turn was seen. [send.no_answer]\nSee the agent: evlog session list")
     else:
         return 0 if sent.delivered else Refused.exit_code

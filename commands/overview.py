@@ -3,7 +3,7 @@
 import msgspec
 
 from ..eventstore.errors import BadInput
-from ..projections import catalogue
+from ..projections import archives, catalogue
 from ..projections.catalogue import ArchiveSummary
 from ..projections.index import Index
 from ..projections.loading import complete
@@ -13,8 +13,10 @@ from ..projections.sessions import SessionSummary, TransferSummary, describe_ses
 from ..projections.stream import type_of
 from ..projections.streams.session import Noted
 from . import processes
+from .effects import clients
 from .effects.sandbox import within
 from .objective import Current
+from .pane import BoundPane
 from .sessions import Held, agent_presence
 from .transact import Ledger
 
@@ -56,9 +58,16 @@ def transfer(ledger: Ledger, reference: str) -> TransferSummary:
     raise BadInput("transfer.unknown", f"There is no transfer {reference!r}.", "List them: evlog transfer list")
 
 
+def _archive_of_thread(held: Held) -> str | None:
+    """Until a prompt is proven, a binding knows its thread but not that thread's file."""
+    paths = clients.transcripts_of(BoundPane(held.binding).agent, [held.state.thread]) if held.state.thread else []
+    return archives.stream_for(paths[0]).partition("/")[2] if paths else None
+
+
 def detail(ledger: Ledger, index: Index, name: str) -> SessionDetail:
     held, store = Held(ledger, name), ledger.store
     summary, cwd = held.describe(), held.binding.cwd
+    archive = summary.archive or _archive_of_thread(held)
     bindings = [found.stream for found in index.streams("session") if found.state.name == held.name]
     noted = sorted(row for stream in bindings for row in store.read(stream) if row.type == type_of(Noted))
     frozen = [found for found in index.streams("objective") if found.state.frozen]
@@ -66,7 +75,7 @@ def detail(ledger: Ledger, index: Index, name: str) -> SessionDetail:
         session=summary,
         notes=[Note(row.at, text.decode() if (text := store.content(row)) is not None else None) for row in noted],
         transfers=transfers(index, held.name),
-        archive=next((found for found in catalogue.summaries(index) if found.id == summary.archive), None),
+        archive=next((found for found in catalogue.summaries(index) if found.id == archive), None),
         processes=[run for run in processes.listing(index, True) if run.cwd and within(run.cwd, [cwd])],
         objectives=[
             Current(ledger, found.id).progress() for found in frozen if within(cwd, [found.state.frozen.workspace])

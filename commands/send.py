@@ -42,8 +42,7 @@ _CLOCK_SLACK = 5.0
 
 def send(ledger: Ledger, name: str, text: str, key: str | None, timeout: float) -> TransferSummary:
     """Gives a transfer that is resolved or uncertain. Raises only where nothing was typed."""
-    if not 0 < timeout < float("inf"):
-        raise BadInput("usage", "The timeout must be above zero.", "See: evlog send --help")
+    check_timeout(timeout)
     text, deadline = prompts.as_text(text), time.monotonic() + timeout
     while True:
         held = Held(ledger, name)
@@ -73,6 +72,11 @@ def send(ledger: Ledger, name: str, text: str, key: str | None, timeout: float) 
             transfers.give_up(ledger, stream, f"the sender was interrupted by {type(error).__name__}")
         raise
     return describe_transfer(stream, ledger.load(stream).state)
+
+
+def check_timeout(seconds: float) -> None:
+    if not 0 < seconds < float("inf"):
+        raise BadInput("usage", "A timeout must be above zero.", "See: evlog send --help")
 
 
 def _stream_for(ledger: Ledger, key: str | None) -> str:

@@ -18,16 +18,14 @@ from .transact import Ledger, Transaction
 
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
 _LAUNCH_PATIENCE = 30.0
+_PREFIX_SCAN = 2000
 
 
 class Held:
     """The session that a name stands for now."""
 
     def __init__(self, ledger: Ledger, name: str) -> None:
-        known = [
-            found for found in ledger.store.streams(f"session/{_checked(name)}", 2000) if _NAME.fullmatch(found[8:])
-        ]
-        slot = f"session/{name}" if f"session/{name}" in known or len(known) != 1 else known[0]
+        slot = _name_slot(ledger, _checked(name))
         self.name = slot.partition("/")[2]
         self.stream: str = ledger.load(slot).state.owner or ""
         self.state: Session = ledger.load(self.stream).state if self.stream else Session()
@@ -37,6 +35,16 @@ class Held:
 
     def describe(self) -> SessionSummary:
         return describe_session(self.stream, self.state, self.binding, agent_presence(self.binding))
+
+
+def _name_slot(ledger: Ledger, name: str) -> str:
+    """A name may be shortened, but only where all that begin the same way were seen."""
+    exact = f"session/{name}"
+    if ledger.store.revision(exact):
+        return exact
+    streams = ledger.store.streams(exact, _PREFIX_SCAN)
+    slots = [stream for stream in streams if _NAME.fullmatch(stream.partition("/")[2])]
+    return slots[0] if len(slots) == 1 and len(streams) < _PREFIX_SCAN else exact
 
 
 def _checked(name: str) -> str:
@@ -64,7 +72,7 @@ def attach(ledger: Ledger, name: str, pane: str, socket: str | None, replace: bo
         view = tmux.look(socket, pane)
     except tmux.TmuxError as error:
         hint = "List panes: tmux list-panes -a -F '#{pane_id} #{pane_current_command}'"
-        raise BadInput("pane.unknown", f"Cannot see the pane {pane}: {error}.", hint) from None
+        raise BadInput("pane.unknown", f"Cannot see the pane {pane!r}: {error}.", hint) from None
     found = clients.find_agent(view.pane.pid)
     process = found and identity.identify(found[0].pid)
     if not found or not process:
@@ -164,7 +172,8 @@ def start(
         while not _has_started(tmux.look(socket, pane)) and time.monotonic() < deadline:
             time.sleep(0.1)
     except tmux.TmuxError as error:
-        hint = f"If it runs already: {command('session', 'attach', name, '--pane', f'evlog-{name}:')}"
+        where = ["--pane", f"evlog-{name}:", *(["--tmux-socket", socket] if socket else [])]
+        hint = f"If it runs already: {command('session', 'attach', name, *where)}"
         raise Refused("session.not_started", f"{client} did not start: {error}.", hint) from None
     return attach(ledger, name, pane, socket, replace=False)
 

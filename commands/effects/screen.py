@@ -1,6 +1,7 @@
 """Reading a client's input box off its screen. Whatever is not recognised is unsafe to type into."""
 
 import re
+import unicodedata
 from typing import NamedTuple
 
 from .tmux import View
@@ -22,8 +23,11 @@ class Box(NamedTuple):
 
     def holds_only(self, text: str) -> bool:
         """A long text shows as a placeholder, or scrolled to its end. Widths of other scripts vary."""
-        shown, typed = (re.sub(r"[^!-~]", "", item) for item in (self.draft, text))
-        return bool(_PASTE_PLACEHOLDER.fullmatch(self.draft)) or (len(shown) >= 5 and typed.endswith(shown))
+        if _PASTE_PLACEHOLDER.fullmatch(self.draft):
+            return True
+        draft, text = (unicodedata.normalize("NFD", item) for item in (self.draft, text))  # Clients compose accents.
+        shown, typed = (re.sub(r"[^!-~]", "", item) for item in (draft, text))
+        return len(shown) >= 5 and typed.endswith(shown) and set(filter(str.isalpha, draft)) <= set(text)
 
 
 def rows(view: View) -> list[Row]:

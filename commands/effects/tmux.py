@@ -57,6 +57,8 @@ def _literal(word: str) -> str:
 
 
 def look(socket: str | None, target: str) -> View:
+    if not target:  # tmux would pick a pane itself.
+        raise TmuxError("its name is empty, as $TMUX_PANE is outside tmux")
     # capture-pane comes first: unlike display-message, it fails for a pane that does not exist.
     facts = " ".join(f"#{{{name}}}" for name in _FIELDS)
     where = ("-t", _literal(target))

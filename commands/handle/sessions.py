@@ -81,8 +81,10 @@ class SessionMethods(Handle):
         from msgspec.structs import replace
 
         from ..answer import await_answer
-        from ..send import send
+        from ..send import check_timeout, send
 
+        if wait_timeout is not None:
+            check_timeout(wait_timeout)
         sent = send(self._ledger, session, text, key, timeout)
         return replace(sent, answer=await_answer(self._ledger, f"transfer/{sent.id}", wait_timeout)) if wait else sent
 
