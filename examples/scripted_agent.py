@@ -7,6 +7,7 @@ is a command, a trailing @word or backslash swallows Enter, and Enter in a dialo
     Ctrl-B  become busy, or stop being so     Ctrl-O  open a dialog, or decline it
     Ctrl-U  empty the input box               Ctrl-P  open a dialog when the next paste arrives
     /clear  begin a new thread                Ctrl-D  exit
+    /resume THREAD  go on in that thread
 
 Every byte that it receives is appended to `keys-PID` in the client's folder.
 """
@@ -24,6 +25,7 @@ import tty
 import unicodedata
 import uuid
 from datetime import UTC, datetime
+from itertools import pairwise
 from pathlib import Path
 
 PASTE_START, PASTE_END = "\x1b[200~", "\x1b[201~"
@@ -198,6 +200,8 @@ class Agent:
         if prompt in ("/clear", "/new"):
             self.history.clear()
             self.client.begin(str(uuid.uuid4()))
+        elif prompt.startswith("/resume "):
+            self.client.begin(prompt.split()[1])
         elif prompt.startswith(("!", "/")):
             self.history.append(f"That was a command: {prompt}")
         elif prompt:
@@ -253,7 +257,7 @@ def main():
     name, *arguments = sys.argv
     if not (kind := {"claude": Claude, "codex": Codex}.get(Path(name).name)):
         sys.exit(__doc__)
-    client, options = kind(), dict(zip(arguments, arguments[1:], strict=False))
+    client, options = kind(), dict(pairwise(arguments))
     if kind is Codex and arguments[:1] == ["queue"]:
         client.enqueue(options)
         return

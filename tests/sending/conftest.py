@@ -1,0 +1,1 @@
+from terminals import impatient, terminals  # noqa: F401
