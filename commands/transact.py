@@ -78,6 +78,7 @@ class Transaction:
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
         self._loaded: dict[str, Loaded] = {}
+        self._touched: dict[str, None] = {}
         self.expect: dict[str, int] = {}
         self.drafts: list[Draft] = []
         self.commit = Commit([])
@@ -109,10 +110,10 @@ class Transaction:
         return result
 
     def _check_across_streams(self) -> None:
-        if written := {draft.stream: None for draft in self.drafts if kind_of(draft.stream) in SPANNING}:
+        if self._touched:
             from ..projections import spanning
 
-            if broken := spanning.violation(written, self.state):
+            if broken := spanning.violation(self._touched, self.state):
                 stream, rule = broken
                 story = command("replay", "--stream", stream)
                 raise Refused(rule, f"That would break the rule {rule} in {stream}.", f"See why: {story}")
@@ -142,3 +143,7 @@ class Transaction:
             raise Refused(rule, f"{draft.type} would break the rule {rule} in {stream}.", f"See why: {story}")
         self._loaded[stream] = self._loaded[stream]._replace(state=stream_type.fold(state, fact))
         self.drafts.append(draft)
+        if stream_type.kind in SPANNING:
+            from ..projections import spanning
+
+            self._touched |= spanning.touched(stream, state)

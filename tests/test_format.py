@@ -129,7 +129,47 @@ def fold_verification(state, type_, data):
     return {"claim": {"$type": type_} | data if type_ == "verification.claimed.v1" else None, "interrupted": False}
 
 
+SESSION = dict.fromkeys(["name", "binding", "status", "thread", "transcript", "transfer"]) | {"provisional": False}
+SESSION |= dict.fromkeys(["reason", "left_transfer", "owner", "last_owner"]) | {"claims": 0}
+
+
+def fold_session(state, type_, data):
+    step, held = type_.split(".")[1], "transfer" in data
+    ended = {"status": step, "transfer": None, "left_transfer": state["transfer"] or state["left_transfer"]}
+    changes = {
+        "opened": data | {"status": "transitioning" if held else "bound", "provisional": held},
+        "reserved": data | {"status": "transitioning"},
+        "bound": data | ended | {"provisional": False},
+        "detached": data | ended,
+        "quarantined": data | ended,
+        "claimed": data | {"claims": state["claims"] + 1},
+        "freed": {"owner": None, "last_owner": data.get("owner")},
+    }
+    return state | changes.get(step, {})
+
+
+TRANSFER = {"status": None, "stage": "none"} | dict.fromkeys(["request", "dispatch", "proof", "reason", "decision"])
+
+
+def fold_transfer(state, type_, data):
+    step, whole = type_.split(".")[1], {"$type": type_} | data
+    if step in ("text_injected", "enter_dispatched", "agent_accepted"):
+        return state | {"stage": step}
+    decision = data.get("delivered")
+    changes = {
+        "prepared": {"request": whole},
+        "dispatch_started": {"stage": step, "dispatch": whole},
+        "committed": {"stage": "agent_accepted", "proof": whole, "reason": None},
+        "aborted": {"reason": data.get("reason")},
+        "uncertain": data,
+        "decided": {"status": "resolved" if decision else "abort_resolved", "decision": decision},
+    }
+    return state | {"status": step} | changes.get(step, {})
+
+
 FOLDS = {
+    "session": (fold_session, SESSION),
+    "transfer": (fold_transfer, TRANSFER),
     "process": (fold_process, PROCESS),
     "objective": (fold_objective, OBJECTIVE),
     "log": (fold_log, {"erasures": 0, "keys": [], "retired": []}),
@@ -163,6 +203,7 @@ def state_digest(path, to=2**62):
     defaults = {"source": None, "size": 0, "messages": 0, "parts_at": None, "partial": False} | PURSUIT
     for _, initial in FOLDS.values():
         defaults |= initial
+    del defaults["stage"]
 
     def trimmed(state):
         return {name: value for name, value in state.items() if (name, value) not in defaults.items()}

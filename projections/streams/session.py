@@ -104,12 +104,19 @@ class Session(State):
     claims: int = 0
 
     @property
+    def places(self) -> list[str]:
+        """The slots of its pane and its thread."""
+        if self.binding is None:
+            return []
+        threads = [thread_slot(self.binding.client, self.thread)] if self.thread else []
+        return [self.binding.pane_slot, *threads]
+
+    @property
     def slots(self) -> list[str]:
         """What it must own. A detached session keeps only its name, until another takes that."""
         if self.binding is None or self.provisional or self.status == "detached":
             return []
-        threads = [thread_slot(self.binding.client, self.thread)] if self.thread else []
-        return [f"session/{self.name}", self.binding.pane_slot, *threads]
+        return [f"session/{self.name}", *self.places]
 
 
 def thread_slot(client: str, thread: str) -> str:
@@ -117,7 +124,7 @@ def thread_slot(client: str, thread: str) -> str:
 
 
 def evolve(session: Session, fact: SessionFact) -> Session:
-    if isinstance(fact, Bound | Detached | Quarantined):
+    if isinstance(fact, Bound | Detached | Quarantined) and session.transfer:
         session = replace(session, transfer=None, left_transfer=session.transfer)
     match fact:
         case Opened(transfer=transfer):

@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from msgspec import field
 from msgspec.structs import replace
 
 from ..stream import Fact, State, StreamType
@@ -115,7 +116,8 @@ TransferFact = (
 
 class Transfer(State):
     status: Status | None = None
-    stage: Stage = "none"
+    # A plain default is left out of the state digest by identity, which a string loses when a replay spills it.
+    stage: Stage = field(default_factory=lambda: "none")
     request: Prepared | None = None
     dispatch: DispatchStarted | None = None
     proof: Committed | None = None
