@@ -5,10 +5,17 @@ set -eu
 examples=$(cd "$(dirname "$0")" && pwd)
 scratch=$(mktemp -d)
 supervisor=
-trap '[ -z "$supervisor" ] || kill "$supervisor" 2>/dev/null || :; wait; rm -rf "$scratch"' EXIT
+sockets=
+clean_up() {
+    [ -z "$supervisor" ] || kill "$supervisor" 2>/dev/null || :
+    [ -z "$sockets" ] || tmux -S "$sockets/tmux" kill-server 2>/dev/null || :
+    wait
+    rm -rf "$scratch" ${sockets:+"$sockets"}
+}
+trap clean_up EXIT
 trap 'exit 130' INT TERM
 export HOME="$scratch" EVLOG_HOME="$scratch/evlog"
-unset EVLOG_LOG
+unset EVLOG_LOG CLAUDE_CONFIG_DIR
 cd "$scratch"
 
 step() { printf '\n== %s\n' "$1"; }
@@ -89,6 +96,22 @@ check="evlog receipt check receipt.json --public-key signer.pem --workspace leap
 run "$check"
 run "echo '# One more line' >>leap/leap.py"
 run "$check" 1
+
+step "Prompt a scripted agent in tmux, and retry. The key stops a second delivery."
+if command -v tmux >/dev/null; then
+    mkdir bin
+    install "$examples/scripted_agent.py" bin/claude
+    PATH="$scratch/bin:$PATH"
+    # Where the scratch folder forbids programs, a real client further along PATH would start instead.
+    [ -x bin/claude ] || { echo "demo: programs cannot run in $scratch; set TMPDIR" >&2; exit 1; }
+    sockets=$(mktemp -d /tmp/evlog.XXXXXX) # A socket's path has to be short.
+    run "evlog session start builder --client claude --tmux-socket $sockets/tmux"
+    run "evlog send builder 'Run the tests' --key step-1 --wait"
+    run "evlog send builder 'Run the tests' --key step-1"
+    run "evlog transfer list"
+else
+    echo "demo: skipped, because tmux is not installed"
+fi
 
 step "Audit the log."
 run "evlog replay"

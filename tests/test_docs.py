@@ -60,6 +60,8 @@ def test_the_demo_runs_and_leaves_nothing_behind(cli, run, tmp_path):
         assert shown in result.stdout
     story = "FAILED: leap.*\nOK\n.*protected_paths_changed.*PASSED: leap.*\nVALID.*receipt.other_tree"
     assert re.search(story, result.stdout, re.DOTALL), result.stdout
+    sending = "You said: Run the tests\n.*was delivered.*not sent again" if shutil.which("tmux") else "demo: skipped"
+    assert re.search(sending, result.stdout, re.DOTALL), result.stdout
     assert not any(temporary.iterdir())
     assert not cli.home.exists()
 
