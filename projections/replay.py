@@ -126,9 +126,9 @@ class _Rebuild:
                 free_form.append(f"{stream}\n{row.type}\n{row.data}\n")
                 problem = None
             else:
-                problem = self._fold(stream_type, slot, row)
                 if stream_type.kind in SPANNING:
-                    self._written[stream] = None
+                    self._written |= spanning.touched(stream, slot[1])
+                problem = self._fold(stream_type, slot, row)
             if stream == self._told:
                 self._tell(row, slot[1], problem)
             if self._written and row.seq == row.commit_end:

@@ -28,6 +28,17 @@ class Fact(msgspec.Struct, forbid_unknown_fields=True, tag_field=_TAG_FIELD, **_
 class State(msgspec.Struct, **_IMMUTABLE):
     """A base for states. Defaults are left out of the state digest, so adding a field keeps it."""
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A default is known by identity, so a state that a long replay sets aside must not copy it."""
+        names = self.__struct_fields__
+        defaults = dict(zip(reversed(names), reversed(self.__struct_defaults__), strict=False))
+        given = {name: value for name in names if (value := getattr(self, name)) is not defaults.get(name, self)}
+        return _restored, (type(self), given)
+
+
+def _restored(state_class: type[State], given: dict[str, Any]) -> State:
+    return state_class(**given)
+
 
 class Unreadable(Exception):
     """A stored event that this stream type cannot turn into a fact."""

@@ -68,7 +68,6 @@ BROKEN = {
     "a theft behind a second claim": ("session.two_owners", [], [*RIVAL, *STEAL, (PANE, s.Freed(BOB)), STEAL[1]]),
     "a release behind a second one": ("transfer.sessions_not_held", dispatch(), [BACK, (ANN, s.Reserved("t/2")), BACK]),
 }
-UNSEEN_BY_REPLAY = pytest.mark.xfail(strict=True, reason="replay.py does not ask spanning.touched what to check")
 
 
 def append(log, facts):
@@ -85,9 +84,7 @@ def test_an_append_is_refused(log, case):
     assert (refusal.value.code, audit.verdict, audit.events) == (rule, "intact", len(ATTACHED + sound))
 
 
-@pytest.mark.parametrize(
-    "case", [pytest.param(case, marks=[UNSEEN_BY_REPLAY] * ("behind a second" in case)) for case in BROKEN]
-)
+@pytest.mark.parametrize("case", BROKEN)
 def test_replay_reports_it_at_the_end_of_the_commit(log, case, monkeypatch):
     rule, sound, broken = BROKEN[case]
     append(log, ATTACHED + sound)
