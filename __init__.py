@@ -4,6 +4,9 @@ TYPE_CHECKING = False  # Importing typing would slow down every hook call.
 if TYPE_CHECKING:
     from .commands.append import Event as Event
     from .commands.capture import Captured as Captured
+    from .commands.compact import Compaction as Compaction
+    from .commands.doctor import Check as Check
+    from .commands.doctor import doctor as doctor
     from .commands.handle import Log as Log
     from .commands.handle import open_log
     from .commands.importing import Imported as Imported
@@ -11,9 +14,13 @@ if TYPE_CHECKING:
     from .commands.objective import FrozenObjective as FrozenObjective
     from .commands.overview import SessionDetail as SessionDetail
     from .commands.pursue import Pursuit as Pursuit
+    from .commands.setup import Setup as Setup
+    from .commands.setup import setup as setup
     from .commands.signing import ReceiptCheck as ReceiptCheck
     from .commands.signing import check_receipt as check_receipt
     from .commands.signing import public_key as public_key
+    from .commands.sources import SourceSummary as SourceSummary
+    from .commands.tick import Tick as Tick
     from .commands.watch import Activity as Activity
     from .eventstore.errors import BadInput as BadInput
     from .eventstore.errors import Conflict as Conflict
@@ -23,6 +30,7 @@ if TYPE_CHECKING:
     from .eventstore.errors import Unknown as Unknown
     from .projections.audit import Audit as Audit
     from .projections.catalogue import ArchiveSummary as ArchiveSummary
+    from .projections.context import Context as Context
     from .projections.conversation import Conversation as Conversation
     from .projections.progress import Progress as Progress
     from .projections.projection import Projection as Projection
@@ -49,6 +57,12 @@ else:
         "commands.overview": ["SessionDetail"],
         "commands.pursue": ["Pursuit"],
         "commands.signing": ["ReceiptCheck", "check_receipt", "public_key"],
+        "commands.compact": ["Compaction"],
+        "commands.doctor": ["Check", "doctor"],
+        "commands.setup": ["Setup", "setup"],
+        "commands.sources": ["SourceSummary"],
+        "commands.tick": ["Tick"],
+        "projections.context": ["Context"],
         "commands.watch": ["Activity"],
         "eventstore.errors": ["BadInput", "Conflict", "Error", "Failure", "Refused", "Unknown"],
         "projections.audit": ["Audit"],

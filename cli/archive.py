@@ -1,5 +1,7 @@
 """`evlog archive ...`."""
 
+import sys
+from base64 import b64encode
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
@@ -71,16 +73,49 @@ def show(
 
 
 @command("export", "evlog archive export 3f2a > session.jsonl", archive)
-def export(id: ArchiveId, generation: Generation = None) -> None:
+def export(
+    id: ArchiveId,
+    generation: Generation = None,
+    resumable: Annotated[bool, Option("--resumable", help="Write a repaired copy, and list the changes.")] = False,
+) -> None:
     """Write an archive's exact bytes to stdout."""
     with call.reader() as log:
         conversation = log.conversation(id, generation=generation)
         _warn_if_partial(conversation)
+        if not resumable:
+            _export(conversation)
+            return
+        changes, chunks = conversation.resumable()
         if call.json:
-            _stream_base64(conversation)
-        else:
-            for chunk in conversation.export():
-                render.raw(chunk)
+            render.json({**_facts(conversation), "changes": changes, "base64": b64encode(b"".join(chunks)).decode()})
+            return
+        for chunk in chunks:
+            render.raw(chunk)
+    render.warn("\n".join(f"evlog: {render.one_line(change)}" for change in changes or ["nothing had to be repaired"]))
+
+
+@command("compact", "evlog archive compact support-chat --through 40 < summary.txt", archive)
+def compact(
+    id: ArchiveId,
+    summary: Annotated[str, Option(metavar="TEXT", help="Your summary. Default: stdin.")] = "-",
+    through: Annotated[
+        int | None, Option(metavar="N", help="How many messages it covers. Default: all it can.")
+    ] = None,
+) -> None:
+    """Record a summary of an archive's first messages. Nothing is deleted."""
+    text = sys.stdin.buffer.read().decode("utf-8-sig", "backslashreplace") if summary == "-" else summary
+    with call.writer() as log:
+        done = log.compact(id, text, through=through)
+    said = f"Summary {done.version} of {done.id} covers {render.plural(done.covers, 'message')}; {done.kept:,} follow."
+    call.show(done, lambda: render.say(said))
+
+
+def _export(conversation: "Conversation") -> None:
+    if call.json:
+        _stream_base64(conversation)
+    else:
+        for chunk in conversation.export():
+            render.raw(chunk)
 
 
 def _facts(conversation: "Conversation") -> dict[str, object]:
@@ -101,7 +136,6 @@ def _open_json(conversation: "Conversation") -> None:
 
 
 def _stream_base64(conversation: "Conversation") -> None:
-    from base64 import b64encode
 
     _open_json(conversation)
     render.raw(b',"base64":"')

@@ -25,6 +25,8 @@ MODULES = {
     "receipt": ["receipt", "key"],
     "session": ["session"],
     "send": ["send", "transfer"],
+    "watching": ["setup", "source", "tick", "doctor"],
+    "context": ["context"],
     "events": ["append", "events"],
 }
 _RUN_FAILED = 125

@@ -7,7 +7,7 @@ from ..eventstore import data
 from ..eventstore.errors import Conflict, Refused
 from ..eventstore.records import Commit, Draft, check_stream, kind_of
 from ..eventstore.store import Store, checked_streams
-from ..projections.registry import RESERVED_KINDS, Registry
+from ..projections.registry import BUILT_IN, Registry
 
 if TYPE_CHECKING:
     from .transact import Transaction
@@ -24,7 +24,7 @@ class Event(NamedTuple):
 
 def check_writable(stream: str) -> None:
     check_stream(stream)
-    if kind_of(stream) in RESERVED_KINDS:
+    if kind_of(stream) in BUILT_IN:
         raise Refused(
             "stream.built_in",
             f"Only evlog's own commands write to {kind_of(stream)} streams.",

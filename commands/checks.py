@@ -33,6 +33,7 @@ def run_command(
             timeout=min(recipe.timeout_ms / 1000, time_left),
             isolation=plan.isolation,
             network=plan.network,
+            spool_hooks=False,
             writable=[workspace, scratch],
         )
         run = supervisor.run(recipe.argv, options, stream)

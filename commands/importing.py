@@ -49,7 +49,7 @@ def import_paths(
     """One file's failure does not stop the others. `progress` gets bytes done and bytes in all."""
     check_paths(paths)
     results: list[Imported] = []
-    files = dict.fromkeys(_walk(paths, results), 0)
+    files = dict.fromkeys(walk(paths, results), 0)
     for path in files:
         with suppress(OSError):
             files[path] = os.path.getsize(path)
@@ -68,14 +68,17 @@ def import_paths(
     return results
 
 
-def import_file(ledger: Ledger, path: str, reached: Callable[[int], None] = lambda offset: None) -> Imported:
+def import_file(
+    ledger: Ledger, path: str, reached: Callable[[int], None] = lambda offset: None, trust_start: bool = False
+) -> Imported:
+    """With `trust_start` only the last stored piece is compared, so the cost follows what is new."""
     result = Imported(path=printable(path), status="unchanged")
     try:
         # A file that changed while it was read is compared once more, in case it was rewritten.
         for _ in range(2):
             before = os.stat(path)
             _refuse_special(before, ledger.store.path)
-            copy = _Copy(ledger, path)
+            copy = _Copy(ledger, path, trust_start)
             more = True
             while more:
                 # Losing every race for a while only means that another import is doing this work.
@@ -118,7 +121,7 @@ def resolve(ledger: Ledger, stream: str, outcome: str, note: bytes | None) -> No
     ledger.record(stream, Abandoned(this_user()), content=note)
 
 
-def _walk(paths: Iterable[str], failures: list[Imported]) -> Iterator[str]:
+def walk(paths: Iterable[str], failures: list[Imported]) -> Iterator[str]:
     def unreadable(error: OSError) -> None:
         reason = f"it cannot be listed: {error.strerror}"
         failures.append(
@@ -149,8 +152,9 @@ def _refuse_special(file: os.stat_result, log: str) -> None:
 class _Copy:
     """Brings an archive level with its file, one commit at a time. Each step looks at both afresh."""
 
-    def __init__(self, ledger: Ledger, path: str) -> None:
+    def __init__(self, ledger: Ledger, path: str, trust_start: bool) -> None:
         self._store = ledger.store
+        self._trust_start = trust_start
         self._path = path
         self._stream = archives.stream_for(path)
         self._agreed = (0, 0, 0)  # Inode, generation, and the bytes in which they are known to agree.
@@ -166,7 +170,10 @@ class _Copy:
             self._inode, self._generation = status.st_ino, len(archive.generations)
             if not archive.generations:
                 reading.detect(lambda: _chunks(file), [])
-            parts_at = self._first_difference(file, archive)
+            parts_at = self._first_difference(file, archive, archive.newest.size - 1 if self._trust_start else 0)
+            if parts_at is not None and self._trust_start:
+                self._agreed = (0, 0, 0)
+                parts_at = self._first_difference(file, archive, 0)
             if not archive.generations or parts_at is not None:
                 self._generation += 1
                 source = printable(os.path.realpath(self._path))
@@ -193,9 +200,9 @@ class _Copy:
                 result.status = "grew" if result.status == "unchanged" else result.status
                 result.added_bytes += fact.size
 
-    def _first_difference(self, file: BinaryIO, archive: Archive) -> int | None:
+    def _first_difference(self, file: BinaryIO, archive: Archive, trusted: int) -> int | None:
         """None if the file starts with all of the newest generation."""
-        agreed = self._agreed[2] if self._agreed[:2] == (self._inode, self._generation) else 0
+        agreed = self._agreed[2] if self._agreed[:2] == (self._inode, self._generation) else max(trusted, 0)
         if agreed < archive.newest.size:
             for fact, row in archives.pieces(self._store, self._stream, self._generation, agreed):
                 stored = self._store.content(row)

@@ -14,6 +14,7 @@ from ..eventstore.records import check_name
 from ..projections import runs
 from ..projections.runs import Run
 from ..projections.streams.process import Ended, Process, Requested, Started, Who
+from . import spool
 from .effects import aftermath, identity
 from .effects.executor import CannotStart, Clock, Confinement, Ending, Executor, Launch
 from .handle.runs import GRACE, KEEP_OUTPUT
@@ -42,6 +43,8 @@ class RunOptions(msgspec.Struct, frozen=True, kw_only=True):
     key: str | None = None
     inherit_stdin: bool = False
     echo: bool = False
+    spool_hooks: bool = True
+    """Give hooks inside a sandbox a place for their calls, since the log is hidden there."""
     on_start: Callable[[Run], None] | None = None
 
 
@@ -85,6 +88,15 @@ class Supervisor:
         return reason
 
     def run(self, argv: Sequence[str | os.PathLike[str]], options: RunOptions, stream: str | None = None) -> Run:
+        if not options.spool_hooks or options.isolation == "off" or self.executor.why_no_sandbox():
+            return self._run(argv, options, stream)
+        with spool.lent(self.ledger.store.path) as folder:
+            env = {**(os.environ if options.env is None else options.env), spool.VARIABLE: folder}
+            return self._run(
+                argv, msgspec.structs.replace(options, env=env, writable=[*options.writable, folder]), stream
+            )
+
+    def _run(self, argv: Sequence[str | os.PathLike[str]], options: RunOptions, stream: str | None) -> Run:
         launch = _checked_launch(argv, options)
         on_host = self.why_not_isolated(options.isolation)
         stream = stream or new_stream(options.key)

@@ -9,7 +9,7 @@ from ..eventstore.errors import BadInput, Conflict, Refused, command
 from ..eventstore.records import Commit, Draft, kind_of
 from ..eventstore.store import Store
 from ..projections.loading import Loaded, load
-from ..projections.registry import RESERVED_KINDS, SPANNING, Registry
+from ..projections.registry import BUILT_IN, SPANNING, Registry
 from ..projections.stream import Fact, StreamType, Unreadable, encode, type_of
 
 T = TypeVar("T")
@@ -38,7 +38,7 @@ class Ledger:
 
     def load(self, stream: str) -> Loaded:
         loaded = load(self.store, self.type_for(stream), stream, self._known.get(stream))
-        if kind_of(stream) in RESERVED_KINDS:  # Only evlog's own states are sure to be immutable.
+        if kind_of(stream) in BUILT_IN:  # Only evlog's own states are sure to be immutable.
             if len(self._known) >= _REMEMBERED:
                 self._known.clear()
             self._known[stream] = loaded

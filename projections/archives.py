@@ -10,8 +10,8 @@ from ..eventstore.errors import BadInput, command, damaged
 from ..eventstore.records import Row
 from ..eventstore.store import Store
 from .loading import complete, load
-from .stream import Unreadable
-from .streams.archive import ARCHIVE, Archive, Grew, Started
+from .stream import Unreadable, type_of
+from .streams.archive import ARCHIVE, Archive, Compacted, Grew, Started
 from .transcripts import reading
 from .transcripts.view import Item
 
@@ -87,5 +87,16 @@ class Stored:
             yield (b",\n" if index else b"\n") + chunk[:-1].replace(b"\n", b",\n")
         yield b"\n]\n"
 
+    @property
+    def known_format(self) -> reading.Format | None:
+        return reading.MESSAGES if self.archive.source is None else None
+
     def items(self) -> Iterator[Item]:
-        return reading.read(self.chunks, reading.MESSAGES if self.archive.source is None else None)
+        return reading.read(self.chunks, self.known_format)
+
+    def summary(self) -> str | None:
+        wanted = Compacted(self.number, self.generation.version, self.generation.covered)
+        for row in self._store.read(self.stream) if wanted.version else ():
+            if row.type == type_of(Compacted) and ARCHIVE.decode(row.type, row.data) == wanted:
+                return content_of(self._store, row).decode()
+        return None

@@ -1,9 +1,12 @@
 """An archive as its readers see it."""
 
 from collections.abc import Iterator
+from typing import Any
 
+from ..eventstore.errors import BadInput, command
 from ..eventstore.store import Store
-from . import archives
+from . import archives, context
+from .transcripts import repair
 from .transcripts.view import Entry, Oddity
 
 
@@ -26,3 +29,18 @@ class Conversation:
     def entries(self) -> Iterator[Entry | Oddity]:
         """The conversation's steps, and the damage between them."""
         return (item for item in self._stored.items() if isinstance(item, Entry | Oddity))
+
+    def active_context(self) -> list[dict[str, Any]]:
+        """The messages for a model's next request: the newest summary, and all that it does not cover."""
+        return context.active(
+            context.messages_of(self._stored), self._stored.generation.covered, self._stored.summary()
+        )
+
+    def resumable(self) -> tuple[list[str], Iterator[bytes]]:
+        """What has to change for a client to resume this, and a copy with those changes."""
+        try:
+            changes, repaired = repair.repair(self._stored.chunks, self._stored.known_format)
+        except repair.CannotRepair as error:
+            hint = f"Export it as it is: {command('archive', 'export', self.id)}"
+            raise BadInput("archive.not_resumable", f"{self.id} cannot be repaired: {error}.", hint) from None
+        return changes, repaired if changes else self.export()

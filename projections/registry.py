@@ -10,11 +10,10 @@ from .projection import Projection
 if TYPE_CHECKING:
     from .stream import StreamType
 
-RESERVED_KINDS = frozenset(
+BUILT_IN = frozenset(
     ["archive", "source", "hook", "process", "objective", "verification", "session", "transfer", "log"]
 )
-# Loaded on first use, because a free-form append needs none of them.
-BUILT_IN = frozenset(["archive", "log", "process", "objective", "verification", "session", "transfer"])
+"""Each is loaded on first use, because a free-form append needs none of them."""
 SPANNING = frozenset(["session", "transfer"])
 """Kinds that have rules across streams."""
 
@@ -32,7 +31,7 @@ class Registry:
 
         match plugin:
             case StreamType(kind=kind):
-                if kind in RESERVED_KINDS or "/" in kind or self._types.setdefault(kind, plugin) is not plugin:
+                if kind in BUILT_IN or "/" in kind or self._types.setdefault(kind, plugin) is not plugin:
                     raise _invalid(f"The kind {kind!r} is taken, or holds a slash.")
             case Projection(name=name):
                 if self.projections.setdefault(name, plugin) is not plugin:
@@ -44,20 +43,15 @@ class Registry:
                 raise _invalid(f"{plugin!r:.80} is neither a StreamType nor a Projection.")
 
     def is_free_form(self, kind: str) -> bool:
-        return kind not in RESERVED_KINDS and kind not in self._types
+        return kind not in BUILT_IN and kind not in self._types
 
     def type_for(self, kind: str) -> "StreamType[Any] | None":
-        if kind not in self._types and kind in RESERVED_KINDS:
+        if kind not in self._types and kind in BUILT_IN:
             self._types[kind] = built_in(kind)
         return self._types.get(kind)
 
 
 def built_in(kind: str) -> "StreamType[Any]":
-    from .stream import StreamType
-
-    if kind not in BUILT_IN:
-        # Reserved for a later evlog, whose events here are unknown rather than free-form.
-        return StreamType(kind, (), None, lambda state, fact: state)
     stream_type: StreamType[Any] = getattr(import_module(f".streams.{kind}", __package__), kind.upper())
     return stream_type
 

@@ -14,6 +14,7 @@ NAMES = {
     *("Error", "BadInput", "Refused", "Conflict", "Failure", "Unknown"),
     *("FrozenObjective", "Verification", "Progress", "Pursuit", "ReceiptCheck", "check_receipt", "public_key"),
     *("SessionSummary", "SessionDetail", "TransferSummary"),
+    *("Compaction", "Context", "Check", "doctor", "Setup", "setup", "SourceSummary", "Tick"),
     *("Run", "Activity", "Incident"),
     *("StreamType", "Fact", "State", "Projection"),
     *("Imported", "Captured", "ArchiveSummary", "Conversation", "Entry", "Oddity"),
@@ -25,6 +26,7 @@ HANDLE = {
     *("freeze", "amend", "objectives", "verify", "assess", "progress", "pursue", "receipt"),
     *("public_keys", "rotate_key"),
     *("attach", "start_session", "detach", "note", "sessions", "session", "send", "transfers", "transfer"),
+    *("context", "compact", "add_source", "remove_source", "sources", "tick"),
     *("run", "runs", "output", "excerpt", "stop", "recover", "resolve"),
 }
 

@@ -20,6 +20,7 @@ from .events import EventMethods
 from .objectives import ObjectiveMethods
 from .runs import RunMethods
 from .sessions import SessionMethods
+from .watching import WatchMethods
 
 if TYPE_CHECKING:
     from ...projections.audit import Audit
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
     from .base import Plugin
 
 
-class Log(EventMethods, ArchiveMethods, RunMethods, ObjectiveMethods, SessionMethods):
+class Log(EventMethods, ArchiveMethods, RunMethods, ObjectiveMethods, SessionMethods, WatchMethods):
     """An open log, from `evlog.open`. Threads may share it."""
 
 

@@ -11,8 +11,10 @@ from .base import Handle, Meter, StrPath
 
 if TYPE_CHECKING:
     from ...projections.catalogue import ArchiveSummary
+    from ...projections.context import Context, Method
     from ...projections.conversation import Conversation
     from ..capture import Captured, Capturer
+    from ..compact import Compaction
     from ..importing import Imported
 
 
@@ -43,6 +45,34 @@ class ArchiveMethods(Handle):
         from ...projections.conversation import Conversation
 
         return Conversation(self._store, id, generation)
+
+    def context(
+        self,
+        id: str,
+        *,
+        window: int,
+        reserve: int,
+        input_tokens: int | None = None,
+        method: Method = "heuristic",
+        trigger_ratio: float | None = None,
+    ) -> Context:
+        """How full an archive's context is. `input_tokens` is recorded as your own measurement of it."""
+        from ...projections import archives, context
+        from ..compact import measure
+
+        ratio = context.TRIGGER_RATIO if trigger_ratio is None else trigger_ratio
+        context.check_limits(window, reserve, ratio)
+        stream = archives.find(self._store, id)
+        if input_tokens is not None:
+            measure(self._ledger, stream, input_tokens, method)
+        return context.context(archives.Stored(self._store, stream), window, reserve, ratio)
+
+    def compact(self, id: str, summary: str, *, through: int | None = None) -> Compaction:
+        """Record a summary of the first `through` messages, by default as many as can be cut. Nothing is deleted."""
+        from ...projections import archives
+        from ..compact import compact
+
+        return compact(self._ledger, archives.find(self._store, id), summary, through)
 
     @cached_property
     def _capturer(self) -> Capturer:

@@ -47,7 +47,7 @@ class RunMethods(Handle):
         from ..run import RunOptions
 
         given = locals()
-        options = RunOptions(**{name: given[name] for name in RunOptions.__struct_fields__})
+        options = RunOptions(**{name: given[name] for name in RunOptions.__struct_fields__ if name in given})
         return self._supervisor().run(argv, options)
 
     def runs(self, *, all: bool = False) -> list[Run]:

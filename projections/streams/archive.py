@@ -1,5 +1,7 @@
 """An archive holds one source's exact bytes. It only grows; a rewrite starts a new generation."""
 
+from typing import Literal
+
 from msgspec.structs import replace
 
 from ..stream import Fact, State, StreamType
@@ -30,7 +32,24 @@ class Abandoned(Fact, tag="archive.abandoned.v1"):
     actor: str
 
 
-ArchiveFact = Started | Grew | Abandoned
+class Measured(Fact, tag="archive.measured.v1"):
+    """A caller's count of the context, when the generation had this size and summary version."""
+
+    input_tokens: int
+    method: Literal["provider", "runtime", "heuristic"]
+    size: int
+    version: int
+
+
+class Compacted(Fact, tag="archive.compacted.v1"):
+    """Its content is a summary that stands for the first `covers` messages. They stay in the archive."""
+
+    generation: int
+    version: int
+    covers: int
+
+
+ArchiveFact = Started | Grew | Abandoned | Measured | Compacted
 
 
 class Generation(State):
@@ -39,6 +58,12 @@ class Generation(State):
     parts_at: int | None = None
     partial: bool = False
     abandoned: bool = False
+    measurement: Measured | None = None
+    version: int = 0
+    """Of its summary."""
+    covered: int = 0
+    summarised_at: int = 0
+    """Its size when it was last summarised."""
 
 
 class Archive(State):
@@ -51,16 +76,20 @@ class Archive(State):
 
 
 def evolve(archive: Archive, fact: ArchiveFact) -> Archive:
+    old = archive.newest
     match fact:
         case Started():
-            started = Generation(parts_at=fact.parts_at, partial=fact.more)
-            return Archive(fact.source, (*archive.generations, started))
+            return Archive(fact.source, (*archive.generations, Generation(parts_at=fact.parts_at, partial=fact.more)))
         case Grew():
-            old = archive.newest
-            grown = Generation(old.size + fact.size, old.messages + fact.messages, old.parts_at, fact.more)
-            return replace(archive, generations=(*archive.generations[:-1], grown))
+            size, messages = old.size + fact.size, old.messages + fact.messages
+            new = replace(old, size=size, messages=messages, partial=fact.more, abandoned=False)
         case Abandoned():
-            return replace(archive, generations=(*archive.generations[:-1], replace(archive.newest, abandoned=True)))
+            new = replace(old, abandoned=True)
+        case Measured():
+            new = replace(old, measurement=fact)
+        case Compacted():
+            new = replace(old, version=fact.version, covered=fact.covers, summarised_at=old.size)
+    return replace(archive, generations=(*archive.generations[:-1], new))
 
 
 def violation(archive: Archive, fact: ArchiveFact) -> str | None:
@@ -69,7 +98,7 @@ def violation(archive: Archive, fact: ArchiveFact) -> str | None:
             return "archive.generation_out_of_order"
         case Started() if archive.generations and fact.source != archive.source:
             return "archive.other_source"
-        case Grew() if not archive.generations:
+        case Grew() | Measured() | Compacted() if not archive.generations:
             return "archive.not_started"
         case Grew() if bool(fact.messages) != (archive.source is None):
             return "archive.other_source"
@@ -77,6 +106,12 @@ def violation(archive: Archive, fact: ArchiveFact) -> str | None:
             return "archive.not_contiguous"
         case Abandoned() if not unfinished(archive):
             return "archive.nothing_to_resolve"
+        case Compacted() if (fact.generation, fact.version) != (len(archive.generations), archive.newest.version + 1):
+            return "archive.summary_of_another_history"
+        case Compacted() if fact.covers < archive.newest.covered:
+            return "archive.summary_covers_less"
+        case Compacted() if archive.source is None and fact.covers > archive.newest.messages:
+            return "archive.summary_cites_nothing"
     return None
 
 

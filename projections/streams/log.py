@@ -1,4 +1,4 @@
-"""What happened to the log itself: erasures, and the keys that sign for it."""
+"""What happened to the log itself: erasures, the keys that sign for it, and its setup."""
 
 from msgspec.structs import replace
 
@@ -6,6 +6,7 @@ from ...eventstore.erasure import ERASED
 from ..stream import Fact, State, StreamType
 
 KEYS = "log/keys"
+SETUP = "log/setup"
 
 
 class Erased(Fact, tag=ERASED):
@@ -24,23 +25,40 @@ class KeyAdded(Fact, tag="log.key_added.v1"):
     replaces: str | None = None
 
 
+class SetupStarted(Fact, tag="log.setup_started.v1"):
+    """Before setup changes a client's settings or the timer."""
+
+    target: str
+    action: str
+    host: str
+
+
+class SetupEnded(Fact, tag="log.setup_ended.v1"):
+    target: str
+    succeeded: bool
+
+
+LogFact = Erased | KeyAdded | SetupStarted | SetupEnded
+
+
 class LogState(State):
     erasures: int = 0
     keys: tuple[str, ...] = ()
     retired: tuple[str, ...] = ()
 
 
-def evolve(log: LogState, fact: Erased | KeyAdded) -> LogState:
+def evolve(log: LogState, fact: LogFact) -> LogState:
     match fact:
         case Erased():
             return replace(log, erasures=log.erasures + 1)
         case KeyAdded():
             retired = (*log.retired, fact.replaces) if fact.replaces else log.retired
             return replace(log, keys=(*log.keys, fact.public_key), retired=retired)
+    return log
 
 
-def violation(log: LogState, fact: Erased | KeyAdded) -> str | None:
+def violation(log: LogState, fact: LogFact) -> str | None:
     return "log.key_added_twice" if isinstance(fact, KeyAdded) and fact.public_key in log.keys else None
 
 
-LOG = StreamType("log", Erased | KeyAdded, LogState(), evolve, violation)
+LOG = StreamType("log", LogFact, LogState(), evolve, violation)

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 import evlog
 from evlog.commands import transact
 from evlog.projections import slots
-from evlog.projections.registry import RESERVED_KINDS
+from evlog.projections.registry import BUILT_IN
 
 
 class MovedEuros(evlog.Fact, tag="moved.v1"):
@@ -87,7 +87,7 @@ def test_data_is_taken_up_to_its_limits_and_refused_beyond(log):
 
 
 def test_built_in_streams_are_refused(log):
-    for kind in RESERVED_KINDS:
+    for kind in BUILT_IN:
         events = [evlog.Event("a/1", "t", {}), evlog.Event(f"{kind}/x", "t", {})]
         assert refusal(log.commit, events) == refusal(log.transact, f"{kind}/x", lambda _: []) == "stream.built_in"
         assert refusal(log.register, evlog.StreamType(kind, Moved, 0, max)) == "plugin.invalid"

@@ -1,0 +1,38 @@
+"""`evlog context`."""
+
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from typer import Option
+
+from . import render
+from .app import call, command
+from .archive import ArchiveId
+
+if TYPE_CHECKING:
+    from ..projections.context import Context
+
+
+@command("context", "evlog context 3f2a --window 200000 --reserve 8000")
+def context(
+    id: ArchiveId,
+    window: Annotated[int, Option(metavar="N", help="The model's context window, in tokens.")],
+    reserve: Annotated[int, Option(metavar="N", help="Tokens kept free for the response.")],
+    input_tokens: Annotated[int | None, Option(metavar="N", help="Your own count. It is recorded.")] = None,
+    method: Annotated[Literal["provider", "runtime", "heuristic"], Option(help="How you counted.")] = "heuristic",
+    trigger_ratio: Annotated[float | None, Option(metavar="R", help="Of the limit. Default: 0.5.")] = None,
+) -> None:
+    """Report how full a conversation's context is, and where each figure came from."""
+    with call.reader() if input_tokens is None else call.writer() as log:
+        found = log.context(
+            id, window=window, reserve=reserve, input_tokens=input_tokens, method=method, trigger_ratio=trigger_ratio
+        )
+    call.show(found, lambda: _print(found))
+
+
+def _print(found: "Context") -> None:
+    rows = [(name.replace("_", " "), getattr(found, name), origin) for name, origin in found.provenance.items()]
+    render.table(["figure", "value", "from"], rows)
+    if found.stale:
+        render.say("\nStale: the conversation has changed since it was measured.")
+    if found.should_compact:
+        render.say(f"\nPast the trigger. To record a summary: evlog archive compact {render.one_line(found.id)}")

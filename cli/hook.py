@@ -1,0 +1,75 @@
+"""The `evlog-hook` executable. Whatever happens it prints nothing on stdout and exits 0, within a second.
+
+Exit status 2 would make a client drop the prompt or refuse the tool, and stdout would go to the model.
+"""
+
+import os
+import sys
+import time
+from itertools import pairwise
+
+_INPUT_PATIENCE = 0.4
+_DEADLINE = 0.75
+_USAGE = "usage: evlog-hook claude|codex|gemini [--log PATH] < PAYLOAD\n`evlog setup` installs it in each client.\n"
+
+
+def main() -> int:
+    try:
+        _handle(sys.argv[1:], time.monotonic())
+    except BaseException as error:
+        _complain(f"evlog-hook: this call may not be on record: {error!r:.200}. See: evlog doctor\n")
+    # Tearing the interpreter down takes as long as the commit did, and the agent is waiting.
+    os._exit(0)
+
+
+def _complain(text: str) -> None:
+    try:  # noqa: SIM105  contextlib is one import more.
+        os.write(2, text.encode(errors="replace"))
+    except OSError:
+        pass
+
+
+def _handle(arguments: list[str], began: float) -> None:
+    from ..commands import hook
+    from ..commands.home import log_location
+    from ..projections.hooks import EVENTS
+
+    client = arguments[0].lower() if arguments else ""
+    if client not in EVENTS:
+        _complain(_USAGE)
+        return
+    options = dict(pairwise(arguments))
+    log = log_location(options.get("--installed") or options.get("--log"))
+    store, transcripts = hook.record(log, client, _payload(began), must_exist="--installed" in options)
+    if store:
+        with store:
+            if transcripts:
+                _leave_at(began + _DEADLINE)
+                hook.capture(store, transcripts)
+
+
+def _payload(began: float) -> bytes:
+    """What has come by the time that the client closes stdin, or that patience ends."""
+    import select
+
+    from ..eventstore.blobs import MAX_BYTES
+
+    pieces, size = [], 0
+    while size < MAX_BYTES:
+        left = began + _INPUT_PATIENCE - time.monotonic()
+        if os.name == "posix" and not select.select([0], [], [], max(left, 0.02))[0]:
+            break
+        if not (piece := os.read(0, min(1 << 20, MAX_BYTES - size))):
+            break
+        pieces.append(piece)
+        size += len(piece)
+    return b"".join(pieces)
+
+
+def _leave_at(deadline: float) -> None:
+    """The call is on record by now. An import that is cut short is finished by the next tick."""
+    import threading
+
+    timer = threading.Timer(deadline - time.monotonic(), os._exit, [0])
+    timer.daemon = True
+    timer.start()

@@ -1,0 +1,129 @@
+"""`evlog setup`, `source ...`, `tick` and `doctor`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from ..eventstore.errors import Refused
+from . import render
+from .app import call, command, group
+
+if TYPE_CHECKING:
+    from ..commands.doctor import Check
+    from ..commands.setup import Setup
+    from ..commands.sources import SourceSummary
+    from ..commands.tick import Tick
+
+source = group("source", "Choose the folders that are watched for transcripts.")
+
+_STYLES = {"ok": "green", "warning": "yellow", "problem": "bold red"}
+
+
+@command("setup", "evlog setup --apply")
+def setup(
+    apply: Annotated[bool, Option("--apply", help="Carry the plan out. Without this, it is only shown.")] = False,
+    remove: Annotated[bool, Option("--remove", help="Take away what setup added, at once. The log stays.")] = False,
+    no_timer: Annotated[bool, Option("--no-timer", help="Leave the timer as it is.")] = False,
+) -> int:
+    """Install each client's hooks and a timer, so that everything is captured. Exits 3 if it needs you."""
+    from ..commands.setup import setup as set_up
+
+    result = set_up(call.location, apply=apply or remove, remove=remove, timer=not no_timer)
+    call.show(result, lambda: _print_setup(result, remove))
+    return Refused.exit_code if result.status == "needs_user" else 0
+
+
+def _print_setup(result: "Setup", remove: bool) -> None:
+    for step in result.steps:
+        render.say(f"{step.status.replace('_', ' '):12}  {step.action}: {render.one_line(step.target)}")
+        render.say(f"{'':12}  ({render.one_line(step.evidence)})", "dim")
+    for notice in result.notices:
+        render.say(f"\n{notice}")
+    changed = any(step.status == "done" for step in result.steps)
+    endings = {
+        "needs_user": "Needs you: mend what is named above, then run this again.",
+        "ready_to_apply": "Ready to apply; nothing was changed. Run: evlog setup --apply",
+        "already_configured": f"{'Configured' if changed else 'Already configured'}. Check it: evlog doctor",
+    }
+    done = remove and result.status == "already_configured"
+    render.say("\n" + ("The steps above are all that setup had added." if done else endings[result.status]), "bold")
+
+
+@command("add", "evlog source add ~/harness/logs", source)
+def add(
+    path: Annotated[str, Argument(help="A folder.")],
+    client: Annotated[str | None, Option(metavar="NAME", help="Watch it in place of this client's own.")] = None,
+) -> None:
+    """Watch a folder for transcripts."""
+    with call.writer() as log:
+        added = log.add_source(path, client=client)
+    call.show(added, lambda: _print_sources([added]))
+
+
+@command("remove", "evlog source remove ~/harness/logs", source)
+def remove(id: Annotated[str, Argument(help="A source's id, the start of it, or its path.")]) -> None:
+    """Stop watching a folder. Its archives stay."""
+    with call.writer() as log:
+        removed = log.remove_source(id)
+    call.show(removed, lambda: render.say(f"{render.one_line(removed.path)} is no longer watched."))
+
+
+@command("list", "evlog source list", source)
+def list_() -> None:
+    """List sources with their health."""
+    with call.reader() as log:
+        found = log.sources()
+    call.show(found, lambda: _print_sources(found))
+
+
+def _print_sources(found: "list[SourceSummary]") -> None:
+    if not found:
+        render.say("No folder is watched yet. Run `evlog tick` to find the clients' own, or: evlog source add PATH")
+        return
+    render.table(
+        ["id", "origin", "health", "transcripts", "vanished", "path"],
+        [
+            (s.id, "declared" if s.declared else "discovered", s.health, s.transcripts, s.vanished, _where(s))
+            for s in found
+        ],
+    )
+
+
+def _where(summary: "SourceSummary") -> str:
+    return f"{summary.path} ({summary.reason})" if summary.reason else summary.path
+
+
+@command("tick", "evlog tick")
+def tick() -> None:
+    """Make one short pass: spooled hook calls, each source, and recovery that needs no person."""
+    with call.writer() as log:
+        result = log.tick()
+    call.show(result, lambda: _print_tick(result))
+
+
+def _print_tick(result: "Tick") -> None:
+    _print_sources(result.sources)
+    files = render.plural(sum(found.captured for found in result.sources), "file")
+    added = render.size(sum(found.added_bytes for found in result.sources))
+    render.say(f"\nCaptured {added} from {files}, and {render.plural(result.spooled, 'spooled hook call')}.")
+    for incident in result.incidents:
+        what = "needs a decision: evlog recover" if incident.status == "unknown" else incident.action
+        render.say(f"{incident.stream}: {render.one_line(what)}")
+
+
+@command("doctor", "evlog doctor")
+def doctor() -> int:
+    """Tell whether capture really works, and how to mend it. Exits 1 on a problem."""
+    from ..commands.doctor import doctor as examine
+
+    checks = examine(call.location)
+    healthy = all(check.status != "problem" for check in checks)
+    call.show({"healthy": healthy, "checks": checks}, lambda: _print_checks(checks))
+    return 0 if healthy else 1
+
+
+def _print_checks(checks: "list[Check]") -> None:
+    for check in checks:
+        render.say(f"{check.status:8} {check.name:13} {render.one_line(check.detail)}", _STYLES[check.status])
+        if check.fix:
+            render.say(f"{'':8} {'':13} fix: {render.one_line(check.fix)}")

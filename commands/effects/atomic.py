@@ -1,0 +1,32 @@
+"""Replacing a file so that a reader or a crash meets the old content or the new, never a part."""
+
+import os
+import stat
+import tempfile
+from contextlib import suppress
+
+
+def read(path: str) -> bytes | None:
+    try:
+        with open(path, "rb") as file:
+            return file.read()
+    except FileNotFoundError:
+        return None
+
+
+def write(path: str, content: bytes) -> None:
+    """Through a link, as dotfile managers make them, and keeping the file's mode."""
+    path = os.path.realpath(path)
+    os.makedirs(os.path.dirname(path), 0o700, exist_ok=True)
+    fd, temporary = tempfile.mkstemp(dir=os.path.dirname(path), prefix=".evlog-")
+    try:
+        with open(fd, "wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(fd)
+        with suppress(FileNotFoundError):
+            os.chmod(temporary, stat.S_IMODE(os.stat(path).st_mode))
+        os.replace(temporary, path)
+    finally:
+        with suppress(FileNotFoundError):
+            os.unlink(temporary)

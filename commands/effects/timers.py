@@ -1,0 +1,213 @@
+"""The one user-level timer that runs `evlog tick`: systemd, launchd or the Windows Task Scheduler."""
+
+import os
+import plistlib
+import shutil
+import subprocess
+import sys
+from contextlib import suppress
+from typing import Literal, NamedTuple, Protocol
+
+from . import atomic
+
+INTERVAL = 300
+MARK = "Written by evlog setup, which replaces or removes it"
+
+Kind = Literal["absent", "current", "stale", "foreign", "unsupported"]
+
+
+class TimerState(NamedTuple):
+    kind: Kind
+    detail: str | None = None
+
+
+class Job(NamedTuple):
+    argv: list[str]
+    home: str
+
+
+class TimerError(Exception):
+    pass
+
+
+class Manager(Protocol):
+    name: str
+
+    def is_usable(self) -> bool: ...
+    def state(self, job: Job) -> TimerState: ...
+    def install(self, job: Job) -> None: ...
+    def remove(self) -> None: ...
+
+
+def plan(manager: Manager, job: Job) -> tuple[Literal["install", "none", "unsupported"], TimerState]:
+    """A registration that is not evlog's is left alone."""
+    if not manager.is_usable():
+        return "unsupported", TimerState("unsupported", f"{manager.name} is not usable on this machine")
+    state = manager.state(job)
+    if state.kind == "unsupported":
+        return "unsupported", state
+    return "install" if state.kind in ("absent", "stale") else "none", state
+
+
+def _ask(*argv: str) -> "subprocess.CompletedProcess[str]":
+    try:
+        return subprocess.run(argv, input="", capture_output=True, text=True, errors="replace", timeout=30)
+    except (OSError, subprocess.TimeoutExpired) as error:
+        return subprocess.CompletedProcess(argv, 1, "", str(error))
+
+
+def _do(*argv: str) -> None:
+    if (done := _ask(*argv)).returncode:
+        raise TimerError(f"{' '.join(argv[:3])} failed: {done.stderr.strip()[:300]}")
+
+
+def _state_of_files(wanted: dict[str, bytes]) -> TimerState:
+    found = {path: atomic.read(path) for path in wanted}
+    if foreign := [path for path, content in found.items() if content is not None and MARK.encode() not in content]:
+        return TimerState("foreign", f"{foreign[0]} was not written by evlog")
+    if not any(found.values()):
+        return TimerState("absent")
+    return TimerState("current", f"every {INTERVAL} s") if found == wanted else TimerState("stale", "its files differ")
+
+
+def _unlink(*paths: str) -> None:
+    for path in paths:
+        with suppress(FileNotFoundError):
+            os.unlink(path)
+
+
+class Systemd:
+    name = "systemd"
+    _TIMER = "evlog-tick.timer"
+
+    def _paths(self) -> list[str]:
+        folder = os.path.join(os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"), "systemd", "user")
+        return [os.path.join(folder, name) for name in ("evlog-tick.service", self._TIMER)]
+
+    def files(self, job: Job) -> dict[str, bytes]:
+        # systemd refuses quotes and backslashes in a program's own path, but not in an argument of nice.
+        start = " ".join(_quoted(word).replace("$", "$$") for word in job.argv)
+        heading = f"# {MARK}.\n[Unit]\nDescription=Capture agent transcripts into evlog\n\n"
+        variable = _quoted(f"EVLOG_HOME={job.home}")
+        service = f"[Service]\nType=oneshot\nEnvironment={variable}\nExecStart=nice -- {start}\nStandardOutput=null\n"
+        timer = f"[Timer]\nOnActiveSec=30\nOnUnitInactiveSec={INTERVAL}\n\n[Install]\nWantedBy=timers.target\n"
+        return dict(zip(self._paths(), [(heading + text).encode() for text in (service, timer)], strict=True))
+
+    def is_usable(self) -> bool:
+        return shutil.which("systemctl") is not None
+
+    def state(self, job: Job) -> TimerState:
+        if _ask("systemctl", "--user", "show-environment").returncode:
+            return TimerState("unsupported", "no user session")
+        state = _state_of_files(self.files(job))
+        checks = ("is-enabled", "is-active")
+        if state.kind == "current" and any(_ask("systemctl", "--user", ask, self._TIMER).returncode for ask in checks):
+            return TimerState("stale", "it is not enabled and running")
+        return state
+
+    def install(self, job: Job) -> None:
+        for path, content in self.files(job).items():
+            atomic.write(path, content)
+        _do("systemctl", "--user", "daemon-reload")
+        _do("systemctl", "--user", "enable", "--now", self._TIMER)
+
+    def remove(self) -> None:
+        if os.path.exists(self._paths()[1]):
+            _do("systemctl", "--user", "disable", "--now", self._TIMER)
+        _unlink(*self._paths())
+        _do("systemctl", "--user", "daemon-reload")
+
+
+def _quoted(word: str) -> str:
+    escaped = (chr(byte) if 32 <= byte < 127 and byte not in b'"\\' else f"\\x{byte:02x}" for byte in os.fsencode(word))
+    return '"' + "".join(escaped).replace("%", "%%") + '"'
+
+
+class Launchd:
+    name = "launchd"
+    _LABEL = "evlog.tick"
+
+    @property
+    def _path(self) -> str:
+        return os.path.expanduser(f"~/Library/LaunchAgents/{self._LABEL}.plist")
+
+    @property
+    def _domain(self) -> str:
+        return f"gui/{os.getuid()}"
+
+    def files(self, job: Job) -> dict[str, bytes]:
+        settings = {"Label": self._LABEL, "Comment": MARK, "ProgramArguments": job.argv, "StartInterval": INTERVAL}
+        return {self._path: plistlib.dumps(settings | {"EnvironmentVariables": {"EVLOG_HOME": job.home}})}
+
+    def is_usable(self) -> bool:
+        return shutil.which("launchctl") is not None
+
+    def state(self, job: Job) -> TimerState:
+        if _ask("launchctl", "print", self._domain).returncode:
+            return TimerState("unsupported", "no user session")
+        state = _state_of_files(self.files(job))
+        if state.kind == "current" and _ask("launchctl", "print", f"{self._domain}/{self._LABEL}").returncode:
+            return TimerState("stale", "it is not loaded")
+        return state
+
+    def install(self, job: Job) -> None:
+        self.remove()
+        atomic.write(self._path, self.files(job)[self._path])
+        _do("launchctl", "bootstrap", self._domain, self._path)
+
+    def remove(self) -> None:
+        if not _ask("launchctl", "print", f"{self._domain}/{self._LABEL}").returncode:
+            _do("launchctl", "bootout", f"{self._domain}/{self._LABEL}")
+        _unlink(self._path)
+
+
+class Schtasks:
+    name = "schtasks"
+    _TASK = "evlog-tick"
+
+    def definition(self, job: Job) -> str:
+        from xml.sax.saxutils import escape
+
+        return f"""<?xml version="1.0" encoding="UTF-16"?>
+<Task version="1.2" xmlns="http://schemas.microsoft.com/windows/2004/02/mit/task">
+<RegistrationInfo><Description>{MARK}. {self._fingerprint(job)}</Description></RegistrationInfo>
+<Triggers><TimeTrigger><Repetition><Interval>PT{INTERVAL // 60}M</Interval></Repetition>
+<StartBoundary>2020-01-01T00:00:00</StartBoundary></TimeTrigger></Triggers>
+<Settings><DisallowStartIfOnBatteries>false</DisallowStartIfOnBatteries></Settings>
+<Actions><Exec><Command>{escape(job.argv[0])}</Command>
+<Arguments>{escape(subprocess.list2cmdline(job.argv[1:]))}</Arguments></Exec></Actions>
+</Task>
+"""
+
+    def _fingerprint(self, job: Job) -> str:
+        """The scheduler rewrites a definition, so it is known again by this."""
+        from blake3 import blake3
+
+        return blake3(ascii((job.argv, INTERVAL)).encode()).hexdigest(8)
+
+    def is_usable(self) -> bool:
+        return shutil.which("schtasks") is not None
+
+    def state(self, job: Job) -> TimerState:
+        found = _ask("schtasks", "/Query", "/TN", self._TASK, "/XML")
+        if found.returncode:
+            return TimerState("absent")
+        if MARK not in found.stdout:
+            return TimerState("foreign", f"the task {self._TASK} was not made by evlog")
+        if self._fingerprint(job) not in found.stdout:
+            return TimerState("stale", "its command differs")
+        return TimerState("current", f"every {INTERVAL} s")
+
+    def install(self, job: Job) -> None:
+        path = os.path.join(job.home, "tick-task.xml")
+        atomic.write(path, self.definition(job).encode("utf-16"))
+        _do("schtasks", "/Create", "/F", "/TN", self._TASK, "/XML", path)
+        _unlink(path)
+
+    def remove(self) -> None:
+        _do("schtasks", "/Delete", "/F", "/TN", self._TASK)
+
+
+def this_machines() -> Manager:
+    managers: dict[str, Manager] = {"darwin": Launchd(), "win32": Schtasks()}
+    return managers.get(sys.platform, Systemd())

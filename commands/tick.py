@@ -1,0 +1,64 @@
+"""One short pass of background work: the spool, each source, and the recovery that needs no person."""
+
+import os
+from contextlib import suppress
+
+import msgspec
+
+from ..eventstore.blobs import MAX_BYTES
+from ..eventstore.errors import Refused
+from ..eventstore.lock import FileLock
+from ..eventstore.store import timestamp
+from ..projections.hooks import EVENTS
+from ..projections.index import Index
+from . import hook, sources, spool
+from .effects.files import Reader
+from .importing import import_file
+from .incident import Incident
+from .recover import recover
+from .sources import SourceSummary
+from .transact import Ledger
+
+SECONDS = 60.0
+"""Shared between the sources, so that a huge one does not keep the others waiting."""
+
+
+class Tick(msgspec.Struct, frozen=True, kw_only=True):
+    spooled: int
+    sources: list[SourceSummary]
+    incidents: list[Incident]
+
+
+def tick(ledger: Ledger, index: Index) -> Tick:
+    with FileLock(ledger.store.path + ".tick.lock", 2 * SECONDS):
+        spooled = _drain_spool(ledger)
+        sources.discover(ledger)
+        active = sources.active(ledger)
+        scanned = [sources.scan(ledger, stream, source, SECONDS / len(active)) for stream, source in active.items()]
+        incidents = [found for found in recover(ledger, index, dry_run=False) if found.status != "left_alone"]
+    return Tick(spooled=spooled, sources=scanned, incidents=incidents)
+
+
+def _drain_spool(ledger: Ledger) -> int:
+    log, drained, transcripts = ledger.store.path, 0, set()
+    reader = Reader([log, log + "-wal", log + "-shm"])
+    for path in spool.waiting(log):
+        name, _, client = os.path.basename(path).partition(".")
+        with suppress(OSError):
+            if client in EVENTS and reader.is_readable(status := os.lstat(path)) and status.st_size <= MAX_BYTES:
+                payload = b"".join(reader.chunks(path))
+                fields = hook.fields_of(payload)
+                draft = hook.draft_for(client, payload, fields, timestamp(int(name[:20]) / 1e9))
+                # The key makes a crash between the commit and the unlink harmless.
+                try:
+                    ledger.store.commit([draft], key=f"spool:{name}")
+                except Refused as error:
+                    if error.code != "key.reused":
+                        raise
+                    continue
+                transcripts.update(hook.transcripts_to_capture(fields))
+                os.unlink(path)
+                drained += 1
+    for path in sorted(transcripts):
+        import_file(ledger, path)
+    return drained

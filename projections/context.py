@@ -1,0 +1,176 @@
+"""How full a conversation's context is, and what of it is active after compaction."""
+
+import json
+import math
+from fractions import Fraction
+from itertools import takewhile
+from typing import Literal, NamedTuple
+
+import msgspec
+
+from ..eventstore.errors import BadInput
+from .archives import Stored
+from .transcripts import messages as message_lists
+from .transcripts.exchanges import archivable_prefix
+from .transcripts.view import Entry, Json, Usage
+
+Method = Literal["provider", "runtime", "heuristic"]
+TRIGGER_RATIO = 0.5
+_MARGINS = {"heuristic": (Fraction(15, 100), 1024)}
+_EXACT_MARGIN = (Fraction(5, 100), 256)
+
+
+class Budget(NamedTuple):
+    percent_of_window: float | None = None
+    safety_margin_tokens: int | None = None
+    input_limit_tokens: int | None = None
+    trigger_tokens: int | None = None
+
+
+class Context(msgspec.Struct, frozen=True, kw_only=True):
+    """What was not measured is None."""
+
+    id: str
+    input_tokens: int | None
+    method: Method | None
+    window_tokens: int
+    reserve_tokens: int
+    percent_of_window: float | None
+    safety_margin_tokens: int | None
+    input_limit_tokens: int | None
+    trigger_tokens: int | None
+    should_compact: bool | None
+    cache_percent: float | None
+    stale: bool | None
+    """Whether the conversation has changed since the measurement."""
+    provenance: dict[str, str]
+
+
+def percent(part: int, whole: int) -> float | None:
+    """One decimal, and halves go up."""
+    return math.floor(Fraction(1000 * part, whole) + Fraction(1, 2)) / 10 if whole else None
+
+
+def check_limits(window: int, reserve: int, ratio: float) -> None:
+    if not (window > 0 and reserve >= 0 and 0 < ratio < 1):
+        message = "The window must be above 0, the reserve 0 or more, and the trigger ratio between 0 and 1."
+        raise BadInput("context.invalid", message, "See: evlog context --help")
+
+
+def budget(input_tokens: int, window: int, reserve: int, method: str, ratio: float) -> Budget:
+    check_limits(window, reserve, ratio)
+    share, least = _MARGINS.get(method, _EXACT_MARGIN)
+    margin = max(least, math.ceil(window * share))
+    limit = max(0, window - reserve - margin)
+    return Budget(percent(input_tokens, window), margin, limit, math.floor(limit * Fraction(str(ratio))))
+
+
+class _Reported:
+    """What the provider said in a transcript: of the newest request, and of all together."""
+
+    def __init__(self, stored: Stored) -> None:
+        self.newest: Usage | None = None
+        self.offset = 0
+        self.outdated = False
+        responses: dict[object, tuple[int, int]] = {}
+        main_thread = False
+        before: tuple[Usage | None, int, bool] = (None, 0, False)
+        for position, item in enumerate(stored.items()):
+            if isinstance(item, Usage):
+                before = (self.newest, self.offset, self.outdated)
+                self.newest, self.outdated = item, False
+                responses[item.key or position] = (item.input_tokens, item.cached_tokens)
+            elif isinstance(item, Entry) and item.subagent and main_thread:
+                self.newest, self.offset, self.outdated = before  # A sub-agent has a context of its own.
+            elif isinstance(item, Entry):
+                main_thread |= not item.subagent
+                self.outdated |= item.kind in ("prompt", "result", "compaction")
+                self.offset = self.offset if self.outdated else item.offset
+                before = (self.newest, self.offset, self.outdated)
+        self.input_tokens = sum(tokens for tokens, _ in responses.values())
+        self.cached_tokens = sum(tokens for _, tokens in responses.values())
+
+
+def context(stored: Stored, window: int, reserve: int, ratio: float) -> Context:
+    """Uses the caller's newest measurement, unless the transcript holds a later one."""
+    check_limits(window, reserve, ratio)
+    reported, generation = _Reported(stored), stored.generation
+    tokens, stale, origin = None, None, "not measured"
+    method: Method | None = None
+    if (given := generation.measurement) and not (reported.newest and reported.offset >= given.size):
+        tokens, method, origin = given.input_tokens, given.method, f"measured by the caller ({given.method})"
+        stale = (given.size, given.version) != (generation.size, generation.version)
+    elif reported.newest:
+        tokens, method, origin = reported.newest.input_tokens, "provider", "the newest response's usage in the archive"
+        stale = reported.outdated or reported.offset < generation.summarised_at
+    figures = budget(tokens, window, reserve, method, ratio) if tokens is not None and method else Budget()
+    share, least = _MARGINS.get(method or "", _EXACT_MARGIN)
+    rules = {
+        "percent_of_window": "the input over the window that was given",
+        "safety_margin_tokens": f"{share * 100}% of the window and at least {least}, for a {method} count",
+        "input_limit_tokens": "the window less the reserve and the margin",
+        "trigger_tokens": f"the limit times {ratio}",
+    }
+    cache = percent(reported.cached_tokens, reported.input_tokens)
+    return Context(
+        id=stored.stream.partition("/")[2],
+        input_tokens=tokens,
+        method=method,
+        window_tokens=window,
+        reserve_tokens=reserve,
+        **figures._asdict(),
+        should_compact=None if tokens is None or figures.trigger_tokens is None else tokens >= figures.trigger_tokens,
+        cache_percent=cache,
+        stale=stale,
+        provenance={
+            "input_tokens": origin,
+            **(rules if method else dict.fromkeys(rules, "not measured")),
+            "cache_percent": "not measured" if cache is None else "cached over all input, in the archive's usage",
+        },
+    )
+
+
+def messages_of(stored: Stored) -> list[Json]:
+    """A captured list as it was given. A file's conversation is put into the shape of chat messages."""
+    if stored.archive.source is None:
+        return [json.loads(line) for chunk in stored.chunks() for line in chunk.split(b"\n")[:-1]]
+    found: list[Json] = []
+    for entry in (item for item in stored.items() if isinstance(item, Entry)):
+        if entry.kind == "call":
+            arguments = entry.arguments if isinstance(entry.arguments, str) else json.dumps(entry.arguments)
+            call = {"id": entry.call_id, "type": "function", "function": {"name": entry.tool, "arguments": arguments}}
+            if not (found and "tool_calls" in found[-1]):
+                found.append({"role": "assistant", "content": None, "tool_calls": []})
+            found[-1]["tool_calls"].append(call)
+        elif entry.kind == "result":
+            found.append({"role": "tool", "tool_call_id": entry.call_id, "content": entry.text})
+        elif entry.kind in ("prompt", "answer"):
+            found.append({"role": "user" if entry.kind == "prompt" else "assistant", "content": entry.text})
+    return found
+
+
+def safe_cuts(history: list[Json]) -> list[int]:
+    """Each count of leading messages after which no tool call waits for its result."""
+    opened: dict[str | None, list[int]] = {}
+    spanning = [0] * (len(history) + 2)
+    for position, message in enumerate(history, 1):
+        for entry in message_lists.entries(position, message):
+            if entry.kind == "call":
+                opened.setdefault(entry.call_id, []).append(position)
+            elif entry.kind == "result" and opened.get(entry.call_id):
+                spanning[opened[entry.call_id].pop()] += 1
+                spanning[position] -= 1
+    whole, waiting = archivable_prefix(history)
+    cuts, pending = [], 0
+    for count in range(1, whole + 1 if waiting else len(history) + 1):
+        pending += spanning[count]
+        cuts += [count] * (pending == 0)
+    return cuts
+
+
+def active(history: list[Json], covered: int, summary: str | None) -> list[Json]:
+    """The instructions at the start are kept: a summary stands for the conversation, not for them."""
+    if summary is None:
+        return history
+    instructions = list(takewhile(lambda message: message.get("role") in ("system", "developer"), history[:covered]))
+    return [*instructions, {"role": "user", "content": summary}, *history[covered:]]

@@ -1,0 +1,24 @@
+"""A client session's hook calls, in `hook/CLIENT:SESSION`. They have no rules: any call is worth keeping."""
+
+from ..hooks import CALLED
+from ..stream import Fact, State, StreamType
+
+
+class Called(Fact, tag=CALLED):
+    """Its content is the payload, exactly as the client gave it."""
+
+    event: str
+    spooled_at: str | None = None
+    """When the call was made, if it reached the log only later."""
+
+
+class Hooks(State):
+    calls: int = 0
+    spooled: int = 0
+
+
+def evolve(hooks: Hooks, fact: Called) -> Hooks:
+    return Hooks(hooks.calls + 1, hooks.spooled + bool(fact.spooled_at))
+
+
+HOOK = StreamType("hook", Called, Hooks(), evolve)

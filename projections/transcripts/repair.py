@@ -1,0 +1,187 @@
+"""A copy of a broken conversation that its client will resume: every call answered, and nothing else left over."""
+
+import json
+import uuid
+from collections.abc import Callable, Iterable, Iterator
+
+from . import claude, codex, framing, gemini, messages, reading
+from .exchanges import Pairing
+from .view import Entry, Json, Oddity, mapping, mappings, string
+
+LABEL = "[evlog] No result was recorded for this call. Whether it ran, in whole or in part, is unknown."
+_MENDED = ("lone_surrogate", "invalid_utf8", "irregular_json", "records_on_one_line")
+
+Ids = list[str | None]
+
+
+class CannotRepair(Exception):
+    pass
+
+
+class Faults:
+    """The calls to close and the results to drop, by the place of their record."""
+
+    def __init__(self, entries: Iterable[Entry]) -> None:
+        pairing = Pairing()
+        self.orphans: dict[int, Ids] = {}
+        self.unanswered: dict[int, Ids] = {}
+        for entry in entries:
+            entry.made_up = False  # It answers nothing, but the client accepts it.
+            if pairing.take(entry):
+                self.orphans.setdefault(entry.offset, []).append(entry.call_id)
+        for call in pairing.unanswered:
+            self.unanswered.setdefault(call.offset, []).append(call.call_id)
+
+    def changes(self) -> list[str]:
+        closed = [
+            f"closed the unanswered call {call} with an error" for ids in self.unanswered.values() for call in ids
+        ]
+        return closed + [f"left out the orphan result for {call}" for ids in self.orphans.values() for call in ids]
+
+
+def repair(chunks: reading.Chunks, known: reading.Format | None) -> tuple[list[str], Iterator[bytes]]:
+    """What is changed, and the copy, which is read only if there are changes."""
+
+    def framed(oddities: list[Oddity]) -> tuple[reading.Format, Iterable[framing.Framed]]:
+        return (known, framing.records(chunks())) if known else reading.detect(chunks, oddities)
+
+    def records() -> Iterator[tuple[int, Json]]:
+        return (item for item in framed([])[1] if not isinstance(item, Oddity))
+
+    damage: list[Oddity] = []
+    try:
+        found, items = framed(damage)
+    except reading.NotATranscript as error:
+        raise CannotRepair(str(error)) from None
+    damage += [item for item in items if isinstance(item, Oddity)]
+    changes = [f"{'mended' if odd.code in _MENDED else 'left out'} {odd.code} at byte {odd.offset}" for odd in damage]
+    if found.read is messages.read:
+        return _repair_lists([record for _, record in records()], changes)
+    faults = Faults(item for item in found.read(records()) if isinstance(item, Entry))
+    changes += faults.changes()
+    rewrite = _REWRITES.get(found.read)
+    if rewrite is None and changes:
+        raise CannotRepair("no client resumes this format")
+    return changes, map(_line, rewrite(records(), faults) if rewrite else ())
+
+
+def _line(value: object) -> bytes:
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode(errors="replace") + b"\n"
+
+
+def _error_block(call_id: str | None) -> Json:
+    return {"type": "tool_result", "tool_use_id": call_id, "content": LABEL, "is_error": True}
+
+
+def _without_results(message: Json, ids: Ids) -> Json | None:
+    kept = [block for block in mappings(message.get("content")) if block.get("tool_use_id", 0) not in ids]
+    is_result = "role" not in message or message["role"] in ("tool", "function")
+    return message | {"content": kept} if kept and not is_result else None
+
+
+def _claude(records: Iterable[tuple[int, Json]], faults: Faults) -> Iterator[Json]:
+    """Records form a chain by parentUuid, and the client resumes only what the chain reaches."""
+    stands_for: dict[str | None, str | None] = {None: None}
+    last = None
+    for offset, record in records:
+        own = string(record.get("uuid"))
+        if "parentUuid" in record:
+            record["parentUuid"] = stands_for.get(string(record["parentUuid"]), last)
+        if "leafUuid" in record:
+            record["leafUuid"] = stands_for.get(string(record["leafUuid"]), record["leafUuid"])
+        if offset in faults.orphans:
+            record["message"] = _without_results(mapping(record.get("message")), faults.orphans[offset])
+            if record["message"] is None:
+                stands_for[own or ""] = string(record.get("parentUuid"))
+                continue
+        yield record
+        if own:
+            stands_for[own] = last = own
+        if offset in faults.unanswered:
+            shared = {name: record[name] for name in _CLAUDE_FIELDS if name in record}
+            stands_for[own or ""] = last = str(uuid.uuid5(uuid.NAMESPACE_OID, f"evlog {own} {offset}"))
+            message = {"role": "user", "content": list(map(_error_block, faults.unanswered[offset]))}
+            yield {**shared, "parentUuid": own, "type": "user", "uuid": last, "message": message}
+
+
+_CLAUDE_FIELDS = ("isSidechain", "userType", "cwd", "sessionId", "version", "gitBranch", "agentId", "timestamp")
+
+
+def _codex(records: Iterable[tuple[int, Json]], faults: Faults) -> Iterator[Json]:
+    ordinal = None
+    for offset, record in records:
+        following = [] if offset in faults.orphans else [record]
+        for call_id in faults.unanswered.get(offset, ()):
+            output = _item_output(mapping(record.get("payload")) or record, call_id)
+            envelope = {name: record[name] for name in ("timestamp", "ordinal", "type") if name in record}
+            following.append(envelope | {"payload": output} if "payload" in record else output)
+        for item in following:
+            if isinstance(item.get("ordinal"), int):
+                item["ordinal"] = ordinal = item["ordinal"] if ordinal is None else ordinal + 1
+            yield item
+
+
+def _item_output(call: Json, call_id: str | None) -> Json:
+    kind = "custom_tool_call" if call.get("type") == "custom_tool_call" else "function_call"
+    return {"type": f"{kind}_output", "call_id": call_id, "output": LABEL}
+
+
+def _gemini(records: Iterable[tuple[int, Json]], faults: Faults) -> Iterator[Json]:
+    """A message is written many times, so each of its versions gets the result."""
+    open_calls = [call_id for ids in faults.unanswered.values() for call_id in ids]
+    for _, record in records:
+        for message in [record, *mappings(record.get("messages"))]:
+            for call in mappings(message.get("toolCalls")):
+                if call.get("id") in open_calls and not call.get("result"):
+                    response = {"id": call.get("id"), "name": call.get("name"), "response": {"error": LABEL}}
+                    call.update(status="error", result=[{"functionResponse": response}])
+        yield record
+
+
+_REWRITES: dict[object, Callable[[Iterable[tuple[int, Json]], Faults], Iterator[Json]]] = {
+    claude.read: _claude,
+    codex.read: _codex,
+    gemini.read: _gemini,
+}
+
+
+def _repair_lists(records: list[Json], changes: list[str]) -> tuple[list[str], Iterator[bytes]]:
+    """One a line becomes an array. A request or trajectory keeps all that is around its list."""
+    holders = [(record, name) for record in records if (name := messages.container_in(record))]
+    if not holders:
+        holders = [({"messages": records}, "messages")]
+    copies = []
+    for holder, name in holders:
+        history = mappings(holder[name])
+        faults = Faults(entry for place, message in enumerate(history) for entry in messages.entries(place, message))
+        changes += faults.changes()
+        mended = list(_mended_list(history, faults))
+        copies.append(mended if list(holder) == ["messages"] else holder | {name: mended})
+    return changes, map(_line, copies)
+
+
+def _mended_list(history: list[Json], faults: Faults) -> Iterator[Json]:
+    owed: list[Json] = []  # Anthropic wants every result at the start of the very next user message.
+    for place, original in enumerate(history):
+        message = _without_results(original, faults.orphans[place]) if place in faults.orphans else original
+        if message is None:
+            continue
+        if owed and message.get("role") == "user":
+            content = message.get("content")
+            rest = [{"type": "text", "text": content}] if isinstance(content, str) else mappings(content)
+            message = message | {"content": [*owed, *rest]}
+        elif owed:
+            yield {"role": "user", "content": owed}
+        owed = []
+        yield message
+        for call_id in faults.unanswered.get(place, ()):
+            if "role" not in message:
+                yield _item_output(message, call_id)
+            elif message.get("tool_calls"):
+                yield {"role": "tool", "tool_call_id": call_id, "content": LABEL}
+            elif message.get("function_call"):
+                yield {"role": "function", "name": call_id, "content": LABEL}
+            else:
+                owed.append(_error_block(call_id))
+    if owed:
+        yield {"role": "user", "content": owed}
