@@ -30,6 +30,7 @@ class RealClient:
         (programs / "node").symlink_to(NODE)
         cli.env |= {"PATH": f"{programs}:{cli.env['PATH']}", "TMPDIR": str(temporary), "SHELL": "/bin/bash"}
         subprocess.run(["git", "init", "--quiet"], cwd=cli.cwd, env=cli.env, check=True)
+        self.hook_settings = self.config / self.hook_file
         self.configure(model.url)
 
     def start(self, *arguments):
@@ -63,7 +64,7 @@ class RealClient:
 
 
 class Claude(RealClient):
-    name = "claude"
+    name, hook_file = "claude", "settings.json"
     program = PACKAGES / f"@anthropic-ai/claude-code-linux-{CPU}/claude"
     transcript_folders, thread_field = "projects/*", "session_id"
     ready_sign, approval_sign = "accept edits", "Do you want to proceed?"
@@ -87,6 +88,12 @@ class Claude(RealClient):
     def require_approval(self, program):
         self._set_permissions(ask=[f"Bash({program}:*)"])
 
+    def trust_hooks(self):
+        """Trusting the folder is enough."""
+
+    def is_call(self, record):
+        return record["type"] == "assistant" and record["message"]["content"][0]["type"] == "tool_use"
+
     def _set_permissions(self, **rules):
         path = self.config / "settings.json"
         settings = json.loads(path.read_text()) if path.exists() else {}
@@ -102,7 +109,7 @@ class Claude(RealClient):
 
 
 class Codex(RealClient):
-    name = "codex"
+    name, hook_file = "codex", "hooks.json"
     program = PACKAGES / "@openai/codex/bin/codex.js"
     transcript_folders, thread_field = "sessions/*/*/*", "thread_id"
     ready_sign, approval_sign = "mock-model", "Would you like to run the following command?"
@@ -117,6 +124,25 @@ class Codex(RealClient):
         path.write_text(path.read_text().replace('approval_policy = "never"', 'approval_policy = "on-request"'))
         (self.config / "rules").mkdir(exist_ok=True)
         (self.config / "rules" / f"{program}.rules").write_text(f'prefix_rule(["{program}"], decision="prompt")\n')
+
+    def trust_hooks(self):
+        """Records what the review screen does when the user accepts."""
+        calls = {
+            "initialize": {"clientInfo": {"name": "test", "version": "0"}},
+            "hooks/list": {"cwds": [str(self.cli.cwd)]},
+        }
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+        with subprocess.Popen([self.name, "app-server"], cwd=self.cli.cwd, env=self.cli.env, **pipes) as server:
+            for number, (method, params) in enumerate(calls.items()):
+                print(json.dumps({"id": number, "method": method, "params": params}), file=server.stdin, flush=True)
+                reply = next(reply for reply in map(json.loads, server.stdout) if reply.get("id") == number)
+            server.communicate(timeout=60)
+        with (self.config / "config.toml").open("a") as config:
+            for hook in reply["result"]["data"][0]["hooks"]:
+                config.write(f'\n[hooks.state."{hook["key"]}"]\ntrusted_hash = "{hook["currentHash"]}"\n')
+
+    def is_call(self, record):
+        return record["payload"].get("type") == "function_call"
 
     def headless_arguments(self, prompt, resume=None):
         return ["exec", "--json", *(["resume", resume] if resume else []), prompt]
