@@ -19,7 +19,7 @@ class Compaction(msgspec.Struct, frozen=True):
 
 
 def measure(ledger: Ledger, stream: str, input_tokens: int, method: Method) -> None:
-    if input_tokens < 0 or method not in ("provider", "runtime", "heuristic"):
+    if not 0 <= input_tokens < context.TOO_MANY or method not in ("provider", "runtime", "heuristic"):
         message = "A measurement is a count of 0 or more, by the method provider, runtime or heuristic."
         raise BadInput("context.invalid", message, "See: evlog context --help")
 

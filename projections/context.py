@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections.abc import Iterable, Iterator
 from fractions import Fraction
 from itertools import takewhile
 from typing import Literal, NamedTuple
@@ -10,12 +11,14 @@ import msgspec
 
 from ..eventstore.errors import BadInput
 from .archives import Stored
+from .streams.archive import Generation
 from .transcripts import messages as message_lists
 from .transcripts.exchanges import archivable_prefix
-from .transcripts.view import Entry, Json, Usage
+from .transcripts.view import Entry, Header, Item, Json, Usage
 
 Method = Literal["provider", "runtime", "heuristic"]
 TRIGGER_RATIO = 0.5
+TOO_MANY = 1 << 53  # JSON readers lose digits from here on.
 _MARGINS = {"heuristic": (Fraction(15, 100), 1024)}
 _EXACT_MARGIN = (Fraction(5, 100), 256)
 
@@ -51,9 +54,14 @@ def percent(part: int, whole: int) -> float | None:
     return math.floor(Fraction(1000 * part, whole) + Fraction(1, 2)) / 10 if whole else None
 
 
+def cache_percent(cached_tokens: int, input_tokens: int) -> float | None:
+    """Counts that contradict each other measure nothing."""
+    return percent(cached_tokens, input_tokens) if cached_tokens <= input_tokens else None
+
+
 def check_limits(window: int, reserve: int, ratio: float) -> None:
-    if not (window > 0 and reserve >= 0 and 0 < ratio < 1):
-        message = "The window must be above 0, the reserve 0 or more, and the trigger ratio between 0 and 1."
+    if not (0 < window < TOO_MANY and 0 <= reserve < TOO_MANY and 0 < ratio < 1):
+        message = "The window must be a count above 0, the reserve a count, and the trigger ratio between 0 and 1."
         raise BadInput("context.invalid", message, "See: evlog context --help")
 
 
@@ -65,30 +73,49 @@ def budget(input_tokens: int, window: int, reserve: int, method: str, ratio: flo
     return Budget(percent(input_tokens, window), margin, limit, math.floor(limit * Fraction(str(ratio))))
 
 
+def _main_thread(items: Iterable[Item]) -> Iterator[Item]:
+    """A sub-agent has a context of its own, unless the whole file is its. A usage belongs to the step after it."""
+    in_main = False
+    held: list[Usage] = []
+    for item in items:
+        if isinstance(item, Usage):
+            held.append(item)
+            continue
+        aside = isinstance(item, Entry) and item.subagent
+        if not (aside and in_main):
+            yield from (*held, item)
+        in_main |= isinstance(item, Entry) and not aside
+        held = []
+    yield from held
+
+
 class _Reported:
     """What the provider said in a transcript: of the newest request, and of all together."""
 
     def __init__(self, stored: Stored) -> None:
         self.newest: Usage | None = None
         self.offset = 0
-        self.outdated = False
-        responses: dict[object, tuple[int, int]] = {}
-        main_thread = False
-        before: tuple[Usage | None, int, bool] = (None, 0, False)
-        for position, item in enumerate(stored.items()):
-            if isinstance(item, Usage):
-                before = (self.newest, self.offset, self.outdated)
-                self.newest, self.outdated = item, False
-                responses[item.key or position] = (item.input_tokens, item.cached_tokens)
-            elif isinstance(item, Entry) and item.subagent and main_thread:
-                self.newest, self.offset, self.outdated = before  # A sub-agent has a context of its own.
-            elif isinstance(item, Entry):
-                main_thread |= not item.subagent
-                self.outdated |= item.kind in ("prompt", "result", "compaction")
+        self.outdated = after_result = False
+        responses: dict[object, Usage] = {}
+        last = Entry("notice", 0)
+        for position, item in enumerate(_main_thread(stored.items())):
+            if isinstance(item, Usage) and item.input_tokens:  # No request is empty, so 0 is no measurement.
+                if item.key not in responses:
+                    self.offset, self.outdated, after_result = last.offset, False, last.kind == "result"
+                self.newest = responses[item.key or position] = item
+            elif isinstance(item, Entry) and item.kind not in ("notice", "turn_end"):
+                last = item
+                self.outdated |= item.kind not in ("answer", "thinking", "call")
                 self.offset = self.offset if self.outdated else item.offset
-                before = (self.newest, self.offset, self.outdated)
-        self.input_tokens = sum(tokens for tokens, _ in responses.values())
-        self.cached_tokens = sum(tokens for _, tokens in responses.values())
+            elif isinstance(item, Header) and item.format != "claude":
+                # The others write a usage after its response, and may put the response's results in between.
+                self.outdated |= after_result
+        self.input_tokens = sum(usage.input_tokens for usage in responses.values())
+        self.cached_tokens = sum(usage.cached_tokens for usage in responses.values())
+
+    def came_after(self, size: int, generation: Generation) -> bool:
+        """Sizes are compared too, because offsets in a compressed file run past its size."""
+        return self.newest is not None and size < generation.size and self.offset >= size
 
 
 def context(stored: Stored, window: int, reserve: int, ratio: float) -> Context:
@@ -97,12 +124,12 @@ def context(stored: Stored, window: int, reserve: int, ratio: float) -> Context:
     reported, generation = _Reported(stored), stored.generation
     tokens, stale, origin = None, None, "not measured"
     method: Method | None = None
-    if (given := generation.measurement) and not (reported.newest and reported.offset >= given.size):
+    if (given := generation.measurement) and not reported.came_after(given.size, generation):
         tokens, method, origin = given.input_tokens, given.method, f"measured by the caller ({given.method})"
         stale = (given.size, given.version) != (generation.size, generation.version)
     elif reported.newest:
         tokens, method, origin = reported.newest.input_tokens, "provider", "the newest response's usage in the archive"
-        stale = reported.outdated or reported.offset < generation.summarised_at
+        stale = reported.outdated or not reported.came_after(generation.summarised_at, generation)
     figures = budget(tokens, window, reserve, method, ratio) if tokens is not None and method else Budget()
     share, least = _MARGINS.get(method or "", _EXACT_MARGIN)
     rules = {
@@ -111,7 +138,7 @@ def context(stored: Stored, window: int, reserve: int, ratio: float) -> Context:
         "input_limit_tokens": "the window less the reserve and the margin",
         "trigger_tokens": f"the limit times {ratio}",
     }
-    cache = percent(reported.cached_tokens, reported.input_tokens)
+    cache = cache_percent(reported.cached_tokens, reported.input_tokens)
     return Context(
         id=stored.stream.partition("/")[2],
         input_tokens=tokens,
@@ -125,7 +152,7 @@ def context(stored: Stored, window: int, reserve: int, ratio: float) -> Context:
         provenance={
             "input_tokens": origin,
             **(rules if method else dict.fromkeys(rules, "not measured")),
-            "cache_percent": "not measured" if cache is None else "cached over all input, in the archive's usage",
+            "cache_percent": "not measured" if cache is None else "cached over all input, in the main thread's usage",
         },
     )
 
@@ -135,7 +162,7 @@ def messages_of(stored: Stored) -> list[Json]:
     if stored.archive.source is None:
         return [json.loads(line) for chunk in stored.chunks() for line in chunk.split(b"\n")[:-1]]
     found: list[Json] = []
-    for entry in (item for item in stored.items() if isinstance(item, Entry)):
+    for entry in (item for item in _main_thread(stored.items()) if isinstance(item, Entry)):
         if entry.kind == "call":
             arguments = entry.arguments if isinstance(entry.arguments, str) else json.dumps(entry.arguments)
             call = {"id": entry.call_id, "type": "function", "function": {"name": entry.tool, "arguments": arguments}}
@@ -161,10 +188,12 @@ def safe_cuts(history: list[Json]) -> list[int]:
                 spanning[opened[entry.call_id].pop()] += 1
                 spanning[position] -= 1
     whole, waiting = archivable_prefix(history)
+    waiting = [call_id for call_id in waiting if opened.get(call_id)]  # A result can come late.
     cuts, pending = [], 0
     for count in range(1, whole + 1 if waiting else len(history) + 1):
         pending += spanning[count]
-        cuts += [count] * (pending == 0)
+        # The Responses API refuses a call that is parted from its reasoning.
+        cuts += [count] * (pending == 0 and history[count - 1].get("type") != "reasoning")
     return cuts
 
 

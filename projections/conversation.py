@@ -1,6 +1,7 @@
 """An archive as its readers see it."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from ..eventstore.errors import BadInput, command
@@ -38,9 +39,19 @@ class Conversation:
 
     def resumable(self) -> tuple[list[str], Iterator[bytes]]:
         """What has to change for a client to resume this, and a copy with those changes."""
-        try:
+        with self._repairing():
             changes, repaired = repair.repair(self._stored.chunks, self._stored.known_format)
+
+        def copy() -> Iterator[bytes]:
+            with self._repairing():
+                yield from repaired
+
+        return changes, copy() if changes else self.export()
+
+    @contextmanager
+    def _repairing(self) -> Iterator[None]:
+        try:
+            yield
         except repair.CannotRepair as error:
             hint = f"Export it as it is: {command('archive', 'export', self.id)}"
             raise BadInput("archive.not_resumable", f"{self.id} cannot be repaired: {error}.", hint) from None
-        return changes, repaired if changes else self.export()

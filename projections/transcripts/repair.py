@@ -1,8 +1,9 @@
 """A copy of a broken conversation that its client will resume: every call answered, and nothing else left over."""
 
-import json
 import uuid
 from collections.abc import Callable, Iterable, Iterator
+
+import msgspec
 
 from . import claude, codex, framing, gemini, messages, reading
 from .exchanges import Pairing
@@ -25,10 +26,13 @@ class Faults:
         pairing = Pairing()
         self.orphans: dict[int, Ids] = {}
         self.unanswered: dict[int, Ids] = {}
+        self._left_out: list[str] = []
         for entry in entries:
-            entry.made_up = False  # It answers nothing, but the client accepts it.
-            if pairing.take(entry):
+            if pairing.take(entry) or entry.made_up:  # What the client made up gives way to the labelled error.
                 self.orphans.setdefault(entry.offset, []).append(entry.call_id)
+                self._left_out.append(
+                    f"left out the {'made-up' if entry.made_up else 'orphan'} result for {entry.call_id}"
+                )
         for call in pairing.unanswered:
             self.unanswered.setdefault(call.offset, []).append(call.call_id)
 
@@ -36,7 +40,7 @@ class Faults:
         closed = [
             f"closed the unanswered call {call} with an error" for ids in self.unanswered.values() for call in ids
         ]
-        return closed + [f"left out the orphan result for {call}" for ids in self.orphans.values() for call in ids]
+        return closed + self._left_out
 
 
 def repair(chunks: reading.Chunks, known: reading.Format | None) -> tuple[list[str], Iterator[bytes]]:
@@ -55,9 +59,10 @@ def repair(chunks: reading.Chunks, known: reading.Format | None) -> tuple[list[s
         raise CannotRepair(str(error)) from None
     damage += [item for item in items if isinstance(item, Oddity)]
     changes = [f"{'mended' if odd.code in _MENDED else 'left out'} {odd.code} at byte {odd.offset}" for odd in damage]
-    if found.read is messages.read:
-        return _repair_lists([record for _, record in records()], changes)
     faults = Faults(item for item in found.read(records()) if isinstance(item, Entry))
+    if found.read is messages.read:
+        lists = [_with_reply(record) if offset in faults.unanswered else record for offset, record in records()]
+        return _repair_lists(lists, changes)
     changes += faults.changes()
     rewrite = _REWRITES.get(found.read)
     if rewrite is None and changes:
@@ -66,7 +71,11 @@ def repair(chunks: reading.Chunks, known: reading.Format | None) -> tuple[list[s
 
 
 def _line(value: object) -> bytes:
-    return json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode(errors="replace") + b"\n"
+    """This encoder writes null for NaN and Infinity, which a client cannot parse."""
+    try:
+        return msgspec.json.encode(value) + b"\n"
+    except RecursionError:
+        raise CannotRepair("a record is nested too deeply to be written again") from None
 
 
 def _error_block(call_id: str | None) -> Json:
@@ -74,23 +83,41 @@ def _error_block(call_id: str | None) -> Json:
 
 
 def _without_results(message: Json, ids: Ids) -> Json | None:
-    kept = [block for block in mappings(message.get("content")) if block.get("tool_use_id", 0) not in ids]
+    """Where a call is answered twice, the first answer stays."""
+    if isinstance(several := message.get("tool_call_ids"), list):
+        answered = _without_last(several, ids, string)
+        return message | {"tool_call_ids": answered} if answered else None
+    kept = _without_last(mappings(message.get("content")), ids, _answered_by)
     is_result = "role" not in message or message["role"] in ("tool", "function")
     return message | {"content": kept} if kept and not is_result else None
+
+
+def _answered_by(block: Json) -> object:
+    return string(block.get("tool_use_id")) if block.get("type") == "tool_result" else block
+
+
+def _without_last(items: list[Json], ids: Ids, id_of: Callable[[Json], object]) -> list[Json]:
+    kept = items[::-1]
+    for call_id in ids:
+        if call_id in (held := list(map(id_of, kept))):
+            del kept[held.index(call_id)]
+    return kept[::-1]
 
 
 def _claude(records: Iterable[tuple[int, Json]], faults: Faults) -> Iterator[Json]:
     """Records form a chain by parentUuid, and the client resumes only what the chain reaches."""
     stands_for: dict[str | None, str | None] = {None: None}
     last = None
+    orphans_in: dict[str | None, Ids] = {}  # A record can be written again, under the same uuid.
     for offset, record in records:
         own = string(record.get("uuid"))
         if "parentUuid" in record:
             record["parentUuid"] = stands_for.get(string(record["parentUuid"]), last)
         if "leafUuid" in record:
             record["leafUuid"] = stands_for.get(string(record["leafUuid"]), record["leafUuid"])
-        if offset in faults.orphans:
-            record["message"] = _without_results(mapping(record.get("message")), faults.orphans[offset])
+        if orphans := faults.orphans.get(offset) or orphans_in.get(own or ""):
+            orphans_in[own] = orphans
+            record["message"] = _without_results(mapping(record.get("message")), orphans)
             if record["message"] is None:
                 stands_for[own or ""] = string(record.get("parentUuid"))
                 continue
@@ -130,7 +157,7 @@ def _gemini(records: Iterable[tuple[int, Json]], faults: Faults) -> Iterator[Jso
     """A message is written many times, so each of its versions gets the result."""
     open_calls = [call_id for ids in faults.unanswered.values() for call_id in ids]
     for _, record in records:
-        for message in [record, *mappings(record.get("messages"))]:
+        for message in [record, *mappings(record.get("messages") or mapping(record.get("$set")).get("messages"))]:
             for call in mappings(message.get("toolCalls")):
                 if call.get("id") in open_calls and not call.get("result"):
                     response = {"id": call.get("id"), "name": call.get("name"), "response": {"error": LABEL}}
@@ -143,6 +170,18 @@ _REWRITES: dict[object, Callable[[Iterable[tuple[int, Json]], Faults], Iterator[
     codex.read: _codex,
     gemini.read: _gemini,
 }
+
+
+def _with_reply(record: Json) -> Json:
+    """A request log's reply joins its list, because only there can a result follow it."""
+    name, response = messages.container_in(record), mapping(record.get("response"))
+    if not (name and response):
+        return record
+    reply = next((mapping(choice.get("message")) for choice in mappings(response.get("choices"))), response)
+    if not any(entry.kind == "call" for entry in messages.entries(0, reply)):
+        return record
+    said = {field: reply[field] for field in ("role", "content", "tool_calls", "function_call") if reply.get(field)}
+    return {field: value for field, value in record.items() if field != "response"} | {name: [*record[name], said]}
 
 
 def _repair_lists(records: list[Json], changes: list[str]) -> tuple[list[str], Iterator[bytes]]:
