@@ -40,7 +40,7 @@ def _handle(arguments: list[str], began: float) -> None:
         return
     options = dict(pairwise(arguments))
     log = log_location(options.get("--installed") or options.get("--log"))
-    store, transcripts = hook.record(log, client, _payload(began), must_exist="--installed" in options)
+    store, transcripts = hook.record(log, client, _payload(), must_exist="--installed" in options)
     if store:
         with store:
             if transcripts:
@@ -48,16 +48,15 @@ def _handle(arguments: list[str], began: float) -> None:
                 hook.capture(store, transcripts)
 
 
-def _payload(began: float) -> bytes:
+def _payload() -> bytes:
     """What has come by the time that the client closes stdin, or that patience ends."""
     import select
 
     from ..eventstore.blobs import MAX_BYTES
 
-    pieces, size = [], 0
-    while size < MAX_BYTES:
-        left = began + _INPUT_PATIENCE - time.monotonic()
-        if os.name == "posix" and not select.select([0], [], [], max(left, 0.02))[0]:
+    pieces, size, deadline = [], 0, time.monotonic() + _INPUT_PATIENCE
+    while size < MAX_BYTES and (left := deadline - time.monotonic()) > 0:
+        if os.name == "posix" and not select.select([0], [], [], left)[0]:
             break
         if not (piece := os.read(0, min(1 << 20, MAX_BYTES - size))):
             break

@@ -9,6 +9,7 @@ from ..projections.hooks import CALLED, CAPTURING
 from . import spool
 
 LOCK_PATIENCE = 0.25
+_SPOOL_ABOVE = 16 << 20  # Parsing and compressing more would keep the agent waiting.
 
 
 def fields_of(payload: bytes) -> dict[str, object]:
@@ -40,12 +41,13 @@ def transcripts_to_capture(fields: dict[str, object]) -> list[str]:
 
 def record(log: str, client: str, payload: bytes, must_exist: bool) -> tuple[Store | None, list[str]]:
     """Into the log, or else into a spool. Gives the open log, if it was reached, and the files to capture."""
-    fields, store = fields_of(payload), None
+    store = None
     sandboxed = os.environ.get(spool.VARIABLE)
     # A log that setup made and that cannot be seen is hidden. A new one in its place would vanish with the sandbox.
     hidden = bool(sandboxed or must_exist) and not os.path.isfile(log)
-    if not hidden:
+    if not hidden and len(payload) <= _SPOOL_ABOVE:
         try:
+            fields = fields_of(payload)
             store = Store(log, timeout=LOCK_PATIENCE)
             store.commit([draft_for(client, payload, fields)])
             return store, transcripts_to_capture(fields)
@@ -53,7 +55,8 @@ def record(log: str, client: str, payload: bytes, must_exist: bool) -> tuple[Sto
             if store:
                 store.close()
     beside = [] if hidden else [os.path.realpath(log) + ".spool"]
-    spool.put([*([sandboxed] if sandboxed and hidden else []), *beside, spool.fallback_folder(log)], client, payload)
+    if not spool.put([*beside, *filter(None, [sandboxed]), spool.fallback_folder(log)], client, payload):
+        raise OSError("neither the log nor a spool can be written")
     return None, []
 
 

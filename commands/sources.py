@@ -6,7 +6,7 @@ import time
 import msgspec
 from blake3 import blake3
 
-from ..eventstore.errors import BadInput
+from ..eventstore.errors import BadInput, Error
 from ..eventstore.store import timestamp
 from ..projections.loading import complete
 from ..projections.streams.source import Added, Health, Observed, Removed, Source, Vanished
@@ -15,7 +15,7 @@ from .effects import identity
 from .effects.client_folders import FOLDERS
 from .effects.files import printable
 from .effects.timers import INTERVAL
-from .importing import Imported, import_file, walk
+from .importing import Imported, import_file
 from .transact import Ledger, Transaction
 
 STALE_AFTER = 3 * INTERVAL
@@ -73,7 +73,7 @@ def add(ledger: Ledger, given: str, client: str | None) -> SourceSummary:
 
 
 def remove(ledger: Ledger, reference: str) -> SourceSummary:
-    stream = complete(ledger.store, "source", reference) or _stream(os.path.realpath(reference))
+    stream = complete(ledger.store, "source", reference) or _stream(os.path.realpath(os.path.expanduser(reference)))
     if not ledger.store.revision(stream):
         raise BadInput("source.unknown", f"There is no source {reference!r}.", "List them: evlog source list")
     if not ledger.load(stream).state.removed:
@@ -112,40 +112,66 @@ def describe(ledger: Ledger, stream: str) -> SourceSummary:
     )
 
 
+def capture(ledger: Ledger, path: str) -> Imported:
+    """An archive that is damaged, or refuses writes, fails its own file and no other."""
+    try:
+        return import_file(ledger, path)
+    except Error as error:
+        if error.code == "log.busy":  # Every other file would wait as long.
+            raise
+        return Imported(path=printable(path), status="failed", code=error.code, reason=error.message)
+
+
+def _listing(root: str) -> tuple[dict[str, tuple[os.stat_result, int]], list[OSError]]:
+    """Each file's status and when it was taken, and all that kept the listing from being complete."""
+    files, errors = {}, list[OSError]()
+    for folder, subfolders, names in os.walk(root, onerror=errors.append):
+        subfolders.sort()
+        for path in (os.path.join(folder, name) for name in sorted(names)):
+            try:
+                files[path] = os.stat(path), time.time_ns()
+            except OSError as error:
+                if not isinstance(error, FileNotFoundError) and not os.path.islink(path):
+                    errors.append(error)
+    return files, errors
+
+
 def scan(ledger: Ledger, stream: str, source: Source, seconds: float) -> SourceSummary:
     """Reads only files that changed. What does not fit into `seconds` waits for the next tick."""
     cursor, deadline = cursors.load(ledger.store, stream), time.monotonic() + seconds
-    unlisted: list[Imported] = []
-    available = os.path.isdir(source.path)
-    paths = list(walk([source.path], unlisted)) if available else []
+    files, unlisted = _listing(source.path)
     results, postponed = [], 0
-    for path in paths:
-        try:
-            status, seen_at = os.stat(path), time.time_ns()
-        except OSError:
-            continue
+    for path, (status, seen_at) in files.items():
         known, archive = cursor.files.get(name := os.fsencode(path), (None, None))
         if known == cursors.signature(status):
             continue
         if time.monotonic() > deadline:
             postponed += 1
             continue
-        results.append(result := import_file(ledger, path))
+        results.append(result := capture(ledger, path))
         settled = result.status != "failed" and abs(seen_at - status.st_ctime_ns) > _RACY_NS
         cursor.files[name] = (cursors.signature(status) if settled else None, result.id or archive)
-    failures = [*unlisted, *(result for result in results if result.status == "failed")]
-    if not available or (unlisted and not paths):
-        observed = Observed("unavailable", unlisted[0].reason if unlisted else "the folder is not there")
+    failures = [f"{printable(error.filename)}: it cannot be listed: {error.strerror}" for error in unlisted]
+    failures += [f"{result.path}: {result.reason}" for result in results if result.status == "failed"]
+    if unlisted and unlisted[0].filename == source.path:
+        observed = Observed("unavailable", failures[0] if os.path.isdir(source.path) else "the folder is not there")
     elif failures:
-        observed = Observed("degraded", f"{failures[0].path}: {failures[0].reason} ({len(failures)} in all)")
+        observed = Observed("degraded", f"{failures[0]} ({len(failures)} in all)")
     else:
         observed = Observed("degraded", "more files are still to be read") if postponed else Observed("healthy")
-    gone = cursor.files.keys() - set(map(os.fsencode, paths)) if available and not unlisted else set()
-    _record(ledger, stream, observed, sorted(filter(None, [cursor.files.pop(name)[1] for name in gone])))
+    gone = set() if unlisted else cursor.files.keys() - set(map(os.fsencode, files))
+    vanished = set(filter(None, [cursor.files.pop(name)[1] for name in gone]))
+    _record(ledger, stream, observed, sorted(vanished and vanished - _reported_since(ledger, stream, cursor.seq)))
     cursors.save(ledger.store, stream, cursor)
     captured = [result for result in results if result.status in ("new", "grew", "rewritten")]
     added = sum(result.added_bytes for result in captured)
     return msgspec.structs.replace(describe(ledger, stream), captured=len(captured), added_bytes=added)
+
+
+def _reported_since(ledger: Ledger, stream: str, seq: int) -> set[str]:
+    """What a tick recorded as vanished before it died with its cursor unsaved."""
+    rows = (row for row in ledger.store.select(stream, seq) if row.type == Vanished.__struct_config__.tag)
+    return {archive for row in rows for archive in msgspec.json.decode(row.data)["archives"]}
 
 
 def _record(ledger: Ledger, stream: str, observed: Observed, vanished: list[str]) -> None:

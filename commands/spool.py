@@ -1,13 +1,21 @@
 """Hook calls that could not reach the log, kept in files until the next tick. Hooks import this."""
 
 import os
+import stat
+import sys
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 
 from blake3 import blake3
 
+from ..eventstore.errors import unavailable
+from ..projections.hooks import EVENTS
+
 VARIABLE = "EVLOG_SPOOL"
 """Names a spool inside evlog's own sandbox, where the log is hidden."""
+_NAME = rf"0\d{{19}}-[0-9a-f]{{12}}\.({'|'.join(EVENTS)})"
+_ABANDONED_AFTER = 3600
 
 
 def fallback_folder(log: str) -> str:
@@ -18,21 +26,24 @@ def fallback_folder(log: str) -> str:
 
 def is_ours(folder: str) -> bool:
     """Anyone can make a folder in /tmp."""
-    status = os.lstat(folder)
-    return os.name != "posix" or (status.st_uid == os.geteuid() and status.st_mode == 0o040700)
+    try:
+        status = os.lstat(folder)
+    except OSError:
+        return False
+    private = os.name != "posix" or (status.st_uid == os.geteuid() and status.st_mode & 0o777 == 0o700)
+    return private and stat.S_ISDIR(status.st_mode)
 
 
 def put(folders: list[str], client: str, payload: bytes) -> bool:
     name = f"{time.time_ns():020d}-{os.urandom(6).hex()}.{client}"
-    for folder in folders:
-        try:
+    # Each is tried twice, since a tick may remove an empty folder just before the file is made.
+    for folder in (folder for folder in folders for _ in range(2)):
+        with suppress(OSError):
             if not os.path.lexists(folder):
                 os.makedirs(folder, 0o700, exist_ok=True)
             if is_ours(folder):
                 _write_durably(folder, name, payload)
                 return True
-        except OSError:
-            continue
     return False
 
 
@@ -56,17 +67,60 @@ def folders_of(log: str) -> list[str]:
     import glob
 
     found = [log + ".spool", *glob.glob(glob.escape(fallback_folder(log)) + "*")]
-    return [folder for folder in found if os.path.isdir(folder) and is_ours(folder)]
+    return [folder for folder in found if is_ours(folder)]
+
+
+def _entries(folder: str) -> list[os.DirEntry[str]]:
+    try:
+        return list(os.scandir(folder))
+    except FileNotFoundError:  # A tick or a run has just removed it.
+        return []
 
 
 def waiting(log: str) -> Iterator[str]:
     """Oldest first. A sandbox can write here, so only plain files with a spooled call's name count."""
     import re
 
-    entries = [entry for folder in folders_of(log) for entry in os.scandir(folder)]
+    entries = [entry for folder in folders_of(log) for entry in _entries(folder)]
     for entry in sorted(entries, key=lambda entry: entry.name):
-        if re.fullmatch(r"0\d{19}-[0-9a-f]{12}\.[a-z]+", entry.name) and entry.is_file(follow_symlinks=False):
+        if re.fullmatch(_NAME, entry.name, re.ASCII) and entry.is_file(follow_symlinks=False):
             yield entry.path
+
+
+def tidy(log: str) -> None:
+    """Removes what killed hooks left half written, and each empty spool that no sandbox is using."""
+    import re
+
+    for folder in folders_of(log):
+        with suppress(OSError):
+            for entry in _entries(folder):
+                if re.fullmatch(rf"\.{_NAME}", entry.name) and time.time() - entry.stat().st_mtime > _ABANDONED_AFTER:
+                    os.unlink(entry.path)
+            claim = _claim(folder)
+            try:
+                os.rmdir(folder)
+            finally:
+                _release(claim)
+
+
+def _claim(folder: str) -> int | None:
+    """A lock that ends with its process. Raises OSError if another holds it."""
+    if sys.platform == "win32":
+        return None
+    import fcntl
+
+    fd = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError:
+        os.close(fd)
+        raise
+    return fd
+
+
+def _release(claim: int | None) -> None:
+    if claim is not None:
+        os.close(claim)
 
 
 class lent:
@@ -76,9 +130,18 @@ class lent:
         self._folder = f"{fallback_folder(log)}-{os.urandom(6).hex()}"
 
     def __enter__(self) -> str:
-        os.mkdir(self._folder, 0o700)
+        # It is claimed under a name that no tick looks for, or one could remove it in between.
+        unseen = self._folder.replace("evlog-spool-", "evlog-spool.")
+        try:
+            os.mkdir(unseen, 0o700)
+            self._claim = _claim(unseen)
+            os.rename(unseen, self._folder)
+        except OSError as error:
+            raise unavailable(self._folder, error.strerror) from error
         return self._folder
 
     def __exit__(self, *_: object) -> None:
-        if not os.listdir(self._folder):
+        with suppress(OSError):
+            os.chmod(self._folder, 0o700)  # Under any other mode, a tick would not trust it.
             os.rmdir(self._folder)
+        _release(self._claim)

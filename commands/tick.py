@@ -9,11 +9,9 @@ from ..eventstore.blobs import MAX_BYTES
 from ..eventstore.errors import Refused
 from ..eventstore.lock import FileLock
 from ..eventstore.store import timestamp
-from ..projections.hooks import EVENTS
 from ..projections.index import Index
 from . import hook, sources, spool
 from .effects.files import Reader
-from .importing import import_file
 from .incident import Incident
 from .recover import recover
 from .sources import SourceSummary
@@ -40,12 +38,12 @@ def tick(ledger: Ledger, index: Index) -> Tick:
 
 
 def _drain_spool(ledger: Ledger) -> int:
-    log, drained, transcripts = ledger.store.path, 0, set()
+    log, drained, captured = ledger.store.path, 0, set[str]()
     reader = Reader([log, log + "-wal", log + "-shm"])
     for path in spool.waiting(log):
         name, _, client = os.path.basename(path).partition(".")
         with suppress(OSError):
-            if client in EVENTS and reader.is_readable(status := os.lstat(path)) and status.st_size <= MAX_BYTES:
+            if reader.is_readable(status := os.lstat(path)) and status.st_size <= MAX_BYTES:
                 payload = b"".join(reader.chunks(path))
                 fields = hook.fields_of(payload)
                 draft = hook.draft_for(client, payload, fields, timestamp(int(name[:20]) / 1e9))
@@ -56,9 +54,11 @@ def _drain_spool(ledger: Ledger) -> int:
                     if error.code != "key.reused":
                         raise
                     continue
-                transcripts.update(hook.transcripts_to_capture(fields))
+                # Before the unlink: the call may be all that names a transcript outside every source.
+                for transcript in set(hook.transcripts_to_capture(fields)) - captured:
+                    sources.capture(ledger, transcript)
+                    captured.add(transcript)
                 os.unlink(path)
                 drained += 1
-    for path in sorted(transcripts):
-        import_file(ledger, path)
+    spool.tidy(log)
     return drained
