@@ -46,7 +46,7 @@ def _print_setup(result: "Setup", remove: bool) -> None:
         "already_configured": f"{'Configured' if changed else 'Already configured'}. Check it: evlog doctor",
     }
     done = remove and result.status == "already_configured"
-    render.say("\n" + ("The steps above are all that setup had added." if done else endings[result.status]), "bold")
+    render.say("\n" + ("Nothing of evlog's is left in the places above." if done else endings[result.status]), "bold")
 
 
 @command("add", "evlog source add ~/harness/logs", source)

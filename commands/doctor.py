@@ -16,8 +16,8 @@ from ..eventstore.errors import Error, command
 from ..eventstore.store import Store
 from ..projections.index import Index
 from ..projections.registry import Registry
-from . import setup, signing, sources, spool
-from .effects import sandbox
+from . import hook_settings, setup, signing, sources, spool
+from .effects import atomic, sandbox
 from .effects.client_folders import FOLDERS, ClientFolder
 from .home import log_location
 from .recover import recover
@@ -87,6 +87,9 @@ def _hooks(client: ClientFolder, log: str, heard: str | None) -> Check:
         return Check(step.name, "problem", f"not all are installed in {step.target}; {last}", _SETUP)
     if step.status == "needs_user":
         return Check(step.name, "problem", f"{step.target} was {step.evidence}; {last}", f"mend it, then: {_SETUP}")
+    if hook_settings.parse(atomic.read(client.settings)).get("disableAllHooks") is True:
+        fix = f"delete disableAllHooks from {step.target}"
+        return Check(step.name, "problem", f"installed, but all hooks are disabled; {last}", fix)
     if client.name == "codex" and not setup.codex_trusts_some_hook(client):
         return Check(step.name, "problem", f"installed, but not trusted; {last}", "start `codex` and approve the hooks")
     if not heard:

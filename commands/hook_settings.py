@@ -28,12 +28,18 @@ def parse(content: bytes | None) -> Settings:
 
     try:
         settings = json.loads((content or b"").decode("utf-8-sig").strip() or "{}", object_pairs_hook=once)
+        json.dumps(settings, allow_nan=False)  # 1e999 would be written back as Infinity.
     except (ValueError, RecursionError) as error:
         raise NeedsUser(f"it is not plain JSON: {error}") from None
     hooks = settings.get("hooks", {}) if isinstance(settings, dict) else None
     if not isinstance(hooks, dict):
         raise NeedsUser("it is not an object whose `hooks` is an object")
     return dict(settings)
+
+
+def same(one: Settings, other: Settings) -> bool:
+    """Python's own comparison takes `true` for 1, and ignores order."""
+    return json.dumps(one) == json.dumps(other)
 
 
 def render(settings: Settings, like: bytes | None) -> bytes:

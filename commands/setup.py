@@ -14,6 +14,7 @@ from blake3 import blake3
 from msgspec.structs import replace
 
 from ..eventstore.errors import command
+from ..eventstore.files import sync_folder
 from ..eventstore.lock import FileLock
 from ..eventstore.store import Store
 from ..projections.registry import Registry
@@ -61,15 +62,25 @@ def setup(
 ) -> Setup:
     """Plan the hooks and the timer, or with `remove` their removal. Nothing changes without `apply`."""
     path = os.path.realpath(log_location(log))
+    lacks_log = not remove and not os.path.lexists(path)
     if not apply:
-        return _summary([planned.step for planned in plan(path, remove, timer)], remove)
+        return _summary(_with_log([planned.step for planned in plan(path, remove, timer)], path, lacks_log), remove)
     os.makedirs(home(), 0o700, exist_ok=True)
     with Store(path) as store, FileLock(os.path.join(home(), "setup.lock")):
         ledger = Ledger(store, Registry())
         steps = [_carry_out(ledger, planned) for planned in plan(path, remove, timer)]
         if not remove:
             sources.discover(ledger)  # Now, because the timer will not have this shell's variables.
-    return _summary(steps, remove)
+    return _summary(_with_log(steps, path, lacks_log, "done"), remove)
+
+
+def _with_log(
+    steps: list[SetupStep], log: str, lacks_log: bool, status: Literal["planned", "done"] = "planned"
+) -> list[SetupStep]:
+    """Hooks that outlived their log only spool. Any other change makes the log, by being recorded in it."""
+    if lacks_log and "in_place" in (statuses := {step.status for step in steps}) and status not in statuses:
+        return [SetupStep("log", log, status, "create the log", "it is missing"), *steps]
+    return steps
 
 
 def plan(log: str, remove: bool, timer: bool) -> list[Planned]:
@@ -118,7 +129,8 @@ def codex_trusts_some_hook(client: ClientFolder) -> bool:
     """Whether a trusted hash is still the right one, only Codex can tell."""
     with suppress(OSError, ValueError, LookupError, TypeError):
         config = tomllib.loads((atomic.read(os.path.join(client.path, "config.toml")) or b"").decode("utf-8-sig"))
-        return any(client.settings_file in key for key in config["hooks"]["state"])
+        own = (client.settings, os.path.join(os.path.realpath(client.path), client.settings_file))
+        return any(path in key for key in config["hooks"]["state"] for path in own)
     return False
 
 
@@ -141,7 +153,7 @@ def plan_hooks(client: ClientFolder, log: str, remove: bool) -> Planned:
 
     def act() -> None:
         after: bytes | None = hook_settings.render(wanted, before)
-        if remove and wanted == hook_settings.parse(original):
+        if remove and hook_settings.same(wanted, hook_settings.parse(original)):
             after = original
         elif not remove and untouched == settings:
             _set(backup, before)
@@ -160,6 +172,7 @@ def _set(path: str, content: bytes | None) -> None:
         atomic.write(path, content)
     elif os.path.lexists(path):
         os.unlink(os.path.realpath(path))
+    sync_folder(os.path.dirname(os.path.realpath(path)))
 
 
 def plan_timer(log: str, remove: bool) -> Planned:
@@ -173,6 +186,8 @@ def plan_timer(log: str, remove: bool) -> Planned:
         return Planned(replace(step, status="needs_user", evidence=str(error)))
     step = replace(step, evidence=state.kind + (f": {state.detail}" if state.detail else ""))
     if needed == "unsupported":
+        if remove and (left := timers.own_files(manager, job)):
+            return Planned(replace(step, status="needs_user", evidence=f"{step.evidence}; delete {' and '.join(left)}"))
         return Planned(replace(step, status="not_possible"))
     if remove:
         return (

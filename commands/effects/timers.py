@@ -33,6 +33,7 @@ class TimerError(Exception):
 class Manager(Protocol):
     name: str
 
+    def files(self, job: Job) -> dict[str, bytes]: ...
     def is_usable(self) -> bool: ...
     def state(self, job: Job) -> TimerState: ...
     def install(self, job: Job) -> None: ...
@@ -47,6 +48,10 @@ def plan(manager: Manager, job: Job) -> tuple[Literal["install", "none", "unsupp
     if state.kind == "unsupported":
         return "unsupported", state
     return "install" if state.kind in ("absent", "stale") else "none", state
+
+
+def own_files(manager: Manager, job: Job) -> list[str]:
+    return [path for path in manager.files(job) if MARK.encode() in (atomic.read(path) or b"")]
 
 
 def _ask(*argv: str) -> "subprocess.CompletedProcess[str]":
@@ -165,6 +170,10 @@ class Schtasks:
     name = "schtasks"
     _TASK = "evlog-tick"
 
+    def files(self, job: Job) -> dict[str, bytes]:
+        """None: the scheduler keeps the definition itself."""
+        return {}
+
     def definition(self, job: Job) -> str:
         from xml.sax.saxutils import escape
 
@@ -191,18 +200,24 @@ class Schtasks:
     def state(self, job: Job) -> TimerState:
         found = _ask("schtasks", "/Query", "/TN", self._TASK, "/XML")
         if found.returncode:
-            return TimerState("absent")
+            # A missing task and a broken scheduler have the same exit status, and the message is localised.
+            answers = not _ask("schtasks", "/Query").returncode
+            return TimerState("absent") if answers else TimerState("unsupported", "the scheduler does not answer")
         if MARK not in found.stdout:
             return TimerState("foreign", f"the task {self._TASK} was not made by evlog")
         if self._fingerprint(job) not in found.stdout:
             return TimerState("stale", "its command differs")
+        if "<Enabled>false</Enabled>" in found.stdout:
+            return TimerState("stale", "it is disabled")
         return TimerState("current", f"every {INTERVAL} s")
 
     def install(self, job: Job) -> None:
         path = os.path.join(job.home, "tick-task.xml")
         atomic.write(path, self.definition(job).encode("utf-16"))
-        _do("schtasks", "/Create", "/F", "/TN", self._TASK, "/XML", path)
-        _unlink(path)
+        try:
+            _do("schtasks", "/Create", "/F", "/TN", self._TASK, "/XML", path)
+        finally:
+            _unlink(path)
 
     def remove(self) -> None:
         _do("schtasks", "/Delete", "/F", "/TN", self._TASK)

@@ -1,0 +1,1 @@
+from stand_ins import home, settings  # noqa: F401
