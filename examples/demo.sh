@@ -15,7 +15,7 @@ clean_up() {
 trap clean_up EXIT
 trap 'exit 130' INT TERM
 export HOME="$scratch" EVLOG_HOME="$scratch/evlog"
-unset EVLOG_LOG CLAUDE_CONFIG_DIR
+unset EVLOG_LOG CLAUDE_CONFIG_DIR CODEX_HOME EVLOG_SPOOL
 cd "$scratch"
 
 step() { printf '\n== %s\n' "$1"; }
@@ -43,6 +43,15 @@ run "evlog archive show session.jsonl"
 step "Lose the source, and get every byte back."
 run "mv session.jsonl original.jsonl"
 run "evlog archive export session.jsonl | cmp - original.jsonl && echo identical"
+
+step "Set up capture. A hook records each call, and a tick finds what no hook announced."
+mkdir -p .claude/projects
+run "evlog setup --apply --no-timer"
+echo '{"hook_event_name": "SessionStart", "session_id": "demo"}' >payload.json
+run "evlog-hook claude <payload.json"
+run "evlog events --stream hook/claude:demo"
+run "cp original.jsonl .claude/projects/killed.jsonl"
+run "evlog tick"
 
 step "Kill evlog in the middle of a command that has a child of its own."
 echo 'sleep 600 & echo deployed >>effects; echo "half way"; wait' >deploy.sh

@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import sqlite3
+import subprocess
 from base64 import b64decode
 from collections import Counter
 from contextlib import closing
@@ -117,6 +118,8 @@ def fold_objective(state, type_, data):
 
 
 def fold_log(state, type_, data):
+    if type_.startswith("log.setup_"):
+        return state
     if type_ == "log.erased.v1":
         return state | {"erasures": state["erasures"] + 1}
     retired = [data["replaces"]] if "replaces" in data else []
@@ -167,7 +170,28 @@ def fold_transfer(state, type_, data):
     return state | {"status": step} | changes.get(step, {})
 
 
+def fold_hook(state, type_, data):
+    return {"calls": state["calls"] + 1, "spooled": state["spooled"] + ("spooled_at" in data)}
+
+
+SOURCE = {"path": "", "host": "", "declared": False, "client": None, "removed": False}
+SOURCE |= {"health": "never_ran", "reason": None, "vanished": 0}
+
+
+def fold_source(state, type_, data):
+    changes = {
+        "added": {"client": None, "removed": False} | data,
+        "removed": {"removed": True},
+        "observed": {"reason": None} | data,
+        "vanished": {"vanished": state["vanished"] + len(data.get("archives", []))},
+    }
+    return state | changes[type_.split(".")[1]]
+
+
+SUMMARY = {"measurement": None, "version": 0, "covered": 0, "summarised_at": 0}
 FOLDS = {
+    "hook": (fold_hook, {"calls": 0, "spooled": 0}),
+    "source": (fold_source, SOURCE),
     "session": (fold_session, SESSION),
     "transfer": (fold_transfer, TRANSFER),
     "process": (fold_process, PROCESS),
@@ -196,11 +220,18 @@ def state_digest(path, to=2**62):
         if type_ == "archive.started.v1":
             state["source"] = data.get("source")
             state["generations"].append({"size": 0, "messages": 0, "parts_at": data.get("parts_at")})
+            state["generations"][-1] |= {"partial": False} | SUMMARY
         last = state["generations"][-1]
+        if type_ == "archive.measured.v1":
+            last["measurement"] = {"$type": type_} | data
+            continue
+        if type_ == "archive.compacted.v1":
+            last |= {"version": data["version"], "covered": data["covers"], "summarised_at": last["size"]}
+            continue
         last["size"] += data.get("size", 0)
         last["messages"] += data.get("messages", 0)
         last["partial"] = data.get("more", False)
-    defaults = {"source": None, "size": 0, "messages": 0, "parts_at": None, "partial": False} | PURSUIT
+    defaults = {"source": None, "size": 0, "messages": 0, "parts_at": None, "partial": False} | PURSUIT | SUMMARY
     for _, initial in FOLDS.values():
         defaults |= initial
     del defaults["stage"]
@@ -271,6 +302,21 @@ def test_the_verifier_agrees_with_replay_on_objectives(cli):
     for seq in range(events // 2, events + 1, 3):
         assert cli.json("replay", "--to", seq)["state_digest"] == state_digest(cli.log, seq)
     assert cli.json("replay")["state_digest"] == state_digest(cli.log)
+
+
+def test_the_verifier_agrees_with_replay_on_capture(cli):
+    projects = Path(cli.env["HOME"], ".claude", "projects")
+    projects.mkdir(parents=True)
+    transcript = Path(shutil.copy(ROOT / "examples" / "session.jsonl", projects))
+    cli("setup", "--apply", "--no-timer")
+    subprocess.run(["evlog-hook", "claude"], input=b"{}", env=cli.env, check=True)
+    cli("tick")
+    cli("context", transcript, "--window", 9000, "--reserve", 0, "--input-tokens", 5)
+    cli("archive", "compact", transcript, "--summary", "So far")
+    transcript.unlink()
+    cli("tick")
+    audit = cli.json("replay")
+    assert (audit["head"], audit["state_digest"]) == (verify(cli.log), state_digest(cli.log))
 
 
 def tree_digest(folder):
