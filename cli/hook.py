@@ -3,6 +3,7 @@
 Exit status 2 would make a client drop the prompt or refuse the tool, and stdout would go to the model.
 """
 
+import gc
 import os
 import sys
 import time
@@ -14,6 +15,7 @@ _USAGE = "usage: evlog-hook claude|codex|gemini [--log PATH] < PAYLOAD\n`evlog s
 
 
 def main() -> int:
+    gc.disable()  # Collecting during the imports only delays a process that is about to end.
     try:
         _handle(sys.argv[1:], time.monotonic())
     except BaseException as error:
