@@ -136,7 +136,16 @@ def walk(paths: Iterable[str], failures: list[Imported]) -> Iterator[str]:
             subfolders.sort()
             # Links to folders are not followed, but they are counted among what was skipped.
             links = [name for name in subfolders if os.path.islink(os.path.join(folder, name))]
-            yield from filter(os.path.exists, (os.path.join(folder, name) for name in sorted(names + links)))
+            yield from filter(_may_exist, (os.path.join(folder, name) for name in sorted(names + links)))
+
+
+def _may_exist(path: str) -> bool:
+    """A file that cannot be looked at is reported, where a dangling link is passed over."""
+    try:
+        os.stat(path)
+    except OSError as error:
+        return not isinstance(error, FileNotFoundError)
+    return True
 
 
 def _refuse_special(file: os.stat_result, log: str) -> None:

@@ -2,8 +2,8 @@
 
 import os
 import sqlite3
-import threading
-import weakref
+from _thread import RLock, _local  # The modules around these cost a hook call 2 ms.
+from _weakrefset import WeakSet
 
 from . import files, headnote
 from .errors import BadInput, unavailable
@@ -18,7 +18,7 @@ class Database:
         self.path = path
         self._writable = writable
         self._timeout = timeout
-        self._mutex = threading.RLock()
+        self._mutex = RLock()
         self._connection: sqlite3.Connection | None = None
         self._copy: str | None = None
         self._closed = False
@@ -79,6 +79,7 @@ class Database:
     def _private_copy(self) -> str:
         import shutil
         import tempfile
+        import weakref
 
         def versions() -> dict[str, int]:
             names = [self.path, self.path + "-wal"]
@@ -96,8 +97,8 @@ class Database:
         return os.path.join(folder, os.path.basename(self.path))
 
 
-_open: "weakref.WeakSet[Database]" = weakref.WeakSet()
-_forking = threading.local()
+_open: "WeakSet[Database]" = WeakSet()
+_forking = _local()
 
 
 def _before_fork() -> None:

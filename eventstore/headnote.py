@@ -2,11 +2,11 @@
 
 import os
 from collections.abc import Callable
-from typing import NamedTuple
 
 from blake3 import blake3
 
 from .records import Finding, Head
+from .tuples import NamedTuple
 
 SUFFIX = ".head"
 

@@ -1,8 +1,7 @@
 """What goes into a log and what comes out of it."""
 
-from typing import NamedTuple
-
 from .errors import BadInput
+from .tuples import NamedTuple
 
 MAX_NAME_LENGTH = 512
 
