@@ -4,9 +4,14 @@ TYPE_CHECKING = False  # Importing typing would slow down every hook call.
 if TYPE_CHECKING:
     from .commands.append import Event as Event
     from .commands.capture import Captured as Captured
+    from .commands.checkpoints import ProofCheck as ProofCheck
+    from .commands.checkpoints import check_proof as check_proof
     from .commands.compact import Compaction as Compaction
+    from .commands.copies import load as load
+    from .commands.copies import salvage as salvage
     from .commands.doctor import Check as Check
     from .commands.doctor import doctor as doctor
+    from .commands.erase import Erasure as Erasure
     from .commands.handle import Log as Log
     from .commands.handle import open_log
     from .commands.importing import Imported as Imported
@@ -28,6 +33,7 @@ if TYPE_CHECKING:
     from .eventstore.errors import Failure as Failure
     from .eventstore.errors import Refused as Refused
     from .eventstore.errors import Unknown as Unknown
+    from .eventstore.salvage import Losses as Losses
     from .projections.audit import Audit as Audit
     from .projections.catalogue import ArchiveSummary as ArchiveSummary
     from .projections.context import Context as Context
@@ -63,6 +69,10 @@ else:
         "commands.sources": ["SourceSummary"],
         "commands.tick": ["Tick"],
         "projections.context": ["Context"],
+        "commands.checkpoints": ["ProofCheck", "check_proof"],
+        "commands.copies": ["load", "salvage"],
+        "commands.erase": ["Erasure"],
+        "eventstore.salvage": ["Losses"],
         "commands.watch": ["Activity"],
         "eventstore.errors": ["BadInput", "Conflict", "Error", "Failure", "Refused", "Unknown"],
         "projections.audit": ["Audit"],

@@ -27,6 +27,8 @@ MODULES = {
     "send": ["send", "transfer"],
     "watching": ["setup", "source", "tick", "doctor"],
     "context": ["context"],
+    "checkpoint": ["checkpoint", "prove", "proof"],
+    "copies": ["backup", "export", "load", "salvage", "erase"],
     "events": ["append", "events"],
 }
 _RUN_FAILED = 125

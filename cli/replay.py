@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Option
+from typer import FileBinaryRead, Option
 
 from ..commands.handle import replay_log
 from . import render
@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from ..projections.audit import Audit
 
 _SHOWN = 20
+_MAX_BYTES = 1 << 20
 _VERDICTS = {
     "intact": ("bold green", "every event fits the chain and the rules"),
     "violations": ("bold red", "the chain holds, but events break rules"),
@@ -26,13 +27,27 @@ _VERDICTS = {
 def replay(
     to: Annotated[str | None, Option(metavar="SEQ_OR_TIME", help="Give the state as of this event or time.")] = None,
     stream: Annotated[str | None, Option(metavar="S", help="Tell this stream's story step by step.")] = None,
+    checkpoint: Annotated[FileBinaryRead | None, Option(metavar="FILE", help="Prove that the log extends it.")] = None,
+    public_key: Annotated[FileBinaryRead | None, Option(metavar="PEM", help="The key that signed it.")] = None,
 ) -> int:
     """Audit the log and rebuild its state. Exits 0 only if it is intact."""
     limit = None if to is None else int(to) if to.isdecimal() and len(to) < 20 else parse_time(to, end_of_day=True)
     with render.progress("Replaying") as progress:
-        audit = replay_log(call.location, plugins=call.plugins(), to=limit, stream=stream, progress=progress)
+        audit = replay_log(
+            call.location,
+            plugins=call.plugins(),
+            to=limit,
+            stream=stream,
+            progress=progress,
+            checkpoint=read_note(checkpoint),
+            public_key=public_key.read(_MAX_BYTES) if public_key else None,
+        )
     call.show(audit, lambda: _print(audit))
     return 0 if audit.verdict == "intact" else 1
+
+
+def read_note(file: FileBinaryRead | None) -> str | None:
+    return file.read(_MAX_BYTES).decode(errors="replace") if file else None
 
 
 def _print(audit: "Audit") -> None:
@@ -63,10 +78,17 @@ def _print(audit: "Audit") -> None:
         for work in audit.unfinished[:_SHOWN]:
             render.say(f"  {work.stream}: {render.one_line(work.reason)}")
         _print_rest(sum(kind.unfinished for kind in audit.kinds.values()))
+    if audit.erasures:
+        render.say("\nErasures:")
+        rows = [(e.seq, render.local_time(e.at), e.stream, e.actor, e.reason) for e in audit.erasures[:_SHOWN]]
+        render.table(["seq", "at", "stream", "by", "reason"], rows)
+        _print_rest(len(audit.erasures))
     for name, state in audit.projections.items():
         render.say(f"\n{name}: {render.to_json(state).decode()}")
     if audit.notices:
         render.say("\n" + "\n".join(audit.notices), "dim")
+    if audit.verdict == "damaged":
+        render.say("\nSave what is left: evlog salvage LOG --into NEW")
 
 
 def _print_rest(total: int) -> None:

@@ -212,8 +212,14 @@ class _Copy:
     def _first_difference(self, file: BinaryIO, archive: Archive, trusted: int) -> int | None:
         """None if the file starts with all of the newest generation."""
         agreed = self._agreed[2] if self._agreed[:2] == (self._inode, self._generation) else max(trusted, 0)
+        if archive.generations and archive.source is None:
+            return 0  # Salvaged without its first event.
         if agreed < archive.newest.size:
+            expected = agreed
             for fact, row in archives.pieces(self._store, self._stream, self._generation, agreed):
+                if fact.offset > expected or row.blob is None:  # Lost before a salvage.
+                    return min(fact.offset, expected)
+                expected = fact.offset + fact.size
                 stored = self._store.content(row)
                 file.seek(fact.offset)
                 # Erased bytes cannot be compared, and must not be archived again.

@@ -13,6 +13,7 @@ from ..projections import runs
 from ..projections.index import Index
 from ..projections.runs import Run
 from ..projections.stream import Fact
+from ..projections.streams.log import SALVAGES
 from ..projections.streams.process import OUTCOMES, Ended, Process, Resolved, Stopping, Unkillable, Who, evolve
 from .effects import aftermath, identity
 from .effects.executor import Ending
@@ -27,6 +28,7 @@ _PROOFS = {
     "never_started": "the command was never released, so it did not run",
     "subreaper": "its keeper saw the whole tree end",
     "pid_namespace": "its sandbox has ended, with everything in it",
+    "record_lost": "the log was salvaged, and may have lost the record of its start",
     "reboot": "the machine has restarted since",
     "none_found": "its keeper is gone; a scan finds none of its processes now, which is no proof",
 }
@@ -149,6 +151,9 @@ def _still_runs(process: Process) -> bool:
 
 def _examine(ledger: Ledger, stream: str, process: Process, owner: Presence) -> Ended | Unkillable:
     start, evidence = process.start, evidence_path(ledger, stream)
+    first = ledger.store.first(stream)
+    if start is None and first and first.seq <= ledger.load(SALVAGES).state.gaps_through:
+        return Ended("record_lost", None, recovered=True)  # Its start may be among the events that were lost.
     if start is None or process.request is None:
         return Ended("never_started", False, recovered=True)  # The gate opens only after `Started` is durable.
     if owner == "rebooted":

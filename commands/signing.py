@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
+from ..eventstore.checkpoint import verifier_key
 from ..eventstore.errors import BadInput, Failure, unavailable
 from ..eventstore.files import sync_folder
 from ..eventstore.lock import FileLock
@@ -58,7 +59,9 @@ def public_key() -> str:
 
 
 def recorded_keys(ledger: Ledger) -> list[str]:
-    return [keys.to_pem(bytes.fromhex(key)) for key in ledger.load(KEYS).state.keys]
+    known = ledger.load(KEYS).state
+    unrecorded = [key for key in known.retired if key not in known.keys]  # They signed only checkpoints.
+    return [keys.to_pem(bytes.fromhex(key)) for key in [*unrecorded, *known.keys]]
 
 
 def note_key(transaction: Transaction, key: "Ed25519PrivateKey", replaces: str | None = None) -> None:
@@ -85,6 +88,19 @@ def rotate(ledger: Ledger) -> str:
     return keys.to_pem(keys.public_bytes(new))
 
 
+def trusted_keys(public_key: str | bytes) -> list[bytes]:
+    trusted = keys.from_pem(public_key.encode() if isinstance(public_key, str) else public_key)
+    if not trusted:
+        raise BadInput(
+            "key.invalid", "That is no Ed25519 public key in PEM.", "The signer gets it by: evlog key export"
+        )
+    return trusted
+
+
+def note_verifier_key(name: str) -> str:
+    return verifier_key(name, keys.public_bytes(signing_key()))
+
+
 def check_receipt(
     receipt: bytes,
     public_key: str | bytes,
@@ -96,11 +112,7 @@ def check_receipt(
 
     `ignore` names files that may have been put into the workspace since, such as the receipt itself.
     """
-    trusted = keys.from_pem(public_key.encode() if isinstance(public_key, str) else public_key)
-    if not trusted:
-        raise BadInput(
-            "key.invalid", "That is no Ed25519 public key in PEM.", "The signer gets it by: evlog key export"
-        )
+    trusted = trusted_keys(public_key)
     if workspace is not None and not os.path.isdir(workspace):
         raise BadInput("workspace.invalid", f"There is no folder {workspace}.", "Name the folder that was verified.")
     try:

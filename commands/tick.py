@@ -25,19 +25,24 @@ class Tick(msgspec.Struct, frozen=True, kw_only=True):
     spooled: int
     sources: list[SourceSummary]
     incidents: list[Incident]
+    checkpoint: str | None = None
+    """The file that was written, if a folder is configured and the log has grown."""
 
 
 def tick(ledger: Ledger, index: Index) -> Tick:
     with FileLock(ledger.store.path + ".tick.lock", 2 * SECONDS):
-        spooled = _drain_spool(ledger)
+        spooled = drain_spool(ledger)
         sources.discover(ledger)
         active = sources.active(ledger)
         scanned = [sources.scan(ledger, stream, source, SECONDS / len(active)) for stream, source in active.items()]
         incidents = [found for found in recover(ledger, index, dry_run=False) if found.status != "left_alone"]
-    return Tick(spooled=spooled, sources=scanned, incidents=incidents)
+        from .checkpoints import publish
+
+        checkpoint = publish(ledger.store)
+    return Tick(checkpoint=checkpoint, spooled=spooled, sources=scanned, incidents=incidents)
 
 
-def _drain_spool(ledger: Ledger) -> int:
+def drain_spool(ledger: Ledger) -> int:
     log, drained, captured = ledger.store.path, 0, set[str]()
     reader = Reader([log, log + "-wal", log + "-shm"])
     for path in spool.waiting(log):

@@ -31,6 +31,13 @@ def event_hash(previous: str, row: Sequence[object]) -> str:
     return blake3("\n".join(columns).encode()).hexdigest()  # type: ignore[arg-type]
 
 
+def follows(head: Head, row: Row) -> bool:
+    try:
+        return row.seq == head.seq + 1 and event_hash(head.hash, row) == row.hash
+    except (TypeError, UnicodeError):
+        return False
+
+
 def link(
     head: Head,
     drafts: Sequence[Draft],

@@ -54,7 +54,8 @@ class Failure(Error):
 
 
 def damaged(what: str) -> Failure:
-    return Failure("log.damaged", f"The log is damaged: {what}.", "See what is wrong: evlog replay")
+    hint = "See what is wrong: evlog replay. Save what is left: evlog salvage LOG --into NEW"
+    return Failure("log.damaged", f"The log is damaged: {what}.", hint)
 
 
 def unavailable(path: str, reason: object) -> Failure:

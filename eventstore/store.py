@@ -111,12 +111,27 @@ class Store:
             )
 
         commit = self._commit([tombstone], expect or {}, None, delete_blobs)
+        self.empty_wal()
+        return commit
+
+    def durable_head(self) -> Head:
+        """The head, once it is sure to survive a power cut: a writer may have died before its fsync."""
+        self._require_writable()
+        with self._lock(), self.database as connection:
+            head = self._sound_head(connection)
+            connection.execute(f"PRAGMA user_version = {files.format_of(connection, self.path)}")
+        return head
+
+    def _require_writable(self) -> None:
+        if not self.writable:
+            raise Refused("log.read_only", "This log handle is read-only.", "Open it without readonly.")
+
+    def empty_wal(self) -> None:
         with self._lock(), self.database as connection:
             blocked = connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
         if blocked:
             message = "The tombstone is written, but a reader keeps the erased bytes in the log's files."
             raise Refused("erase.incomplete", message, "Let that reader finish, then erase again.")
-        return commit
 
     def _commit(
         self,
@@ -125,8 +140,7 @@ class Store:
         key: str | None,
         also: Callable[[sqlite3.Connection, list[Row]], None] | None = None,
     ) -> Commit:
-        if not self.writable:
-            raise Refused("log.read_only", "This log handle is read-only.", "Open it without readonly.")
+        self._require_writable()
         streams = checked_streams(drafts, expect, key)
         # Compressing and hashing content happen before the lock is taken.
         packed = [None if draft.content is None else blobs.pack(draft.content) for draft in drafts]
@@ -273,6 +287,14 @@ class Store:
         if row.seq > erased_through(self.read(ERASURES)).get(row.stream, 0):
             raise damaged(f"the content of event {row.seq} is missing, and no tombstone covers it")
         return None
+
+    def content_sizes(self, streams: Sequence[str] | None, before: str | None) -> list[tuple[str, int, int, int]]:
+        """For streams with no content since `before`: the name, blobs, stored bytes and last seq with content."""
+        chosen = "" if streams is None else f"WHERE stream IN ({','.join('?' * len(streams))})"
+        query = f"""SELECT stream, count(*), sum(length(body)), max(seq) FROM events JOIN blobs USING (seq) {chosen}
+                    GROUP BY stream HAVING max(at) < ?"""
+        with self.database as connection:
+            return connection.execute(query, (*(streams or ()), before or "~")).fetchall()
 
     def _page(self, condition: str, *values: object) -> list[Row]:
         # No read stays open between pages, so a slow reader never keeps the WAL from being reset.

@@ -12,6 +12,7 @@ from ..eventstore.store import Store
 from .loading import complete, load
 from .stream import Unreadable, type_of
 from .streams.archive import ARCHIVE, Archive, Compacted, Grew, Started
+from .streams.log import LOG, SALVAGES
 from .transcripts import reading
 from .transcripts.view import Item
 
@@ -37,12 +38,21 @@ def pieces(store: Store, stream: str, generation: int, after: int = 0) -> Iterat
             fact = ARCHIVE.decode(row.type, row.data)
             if isinstance(fact, Started):
                 current += 1
-            elif isinstance(fact, Grew) and current == generation and fact.offset + fact.size > after:
-                yield fact, row
+            elif isinstance(fact, Grew):
+                current = current or 1  # A salvaged archive may have lost its first event.
+                if current == generation and fact.offset + fact.size > after:
+                    yield fact, row
+
+
+def lost(stream: str) -> BadInput:
+    hint = "See what was lost: evlog replay. If a source file is still there, import it again."
+    return BadInput("content.lost", f"Some content of {stream} was lost before this log was salvaged.", hint)
 
 
 def content_of(store: Store, row: Row) -> bytes:
     content = store.content(row)
+    if content is None and row.blob is None:
+        raise lost(row.stream)
     if content is None:
         hint = "See by whom and why: evlog events --stream log/erasures"
         raise BadInput("content.erased", f"The content of {row.stream} was erased.", hint)
@@ -73,6 +83,8 @@ class Stored:
                 return
             content = content_of(self._store, row)
             if (fact.offset, fact.size) != (offset, len(content)):
+                if load(self._store, LOG, SALVAGES).state.gaps_through:
+                    raise lost(self.stream)
                 raise damaged(f"event {row.seq} does not continue {self.stream} at byte {offset}")
             offset += fact.size
             yield content

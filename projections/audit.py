@@ -24,6 +24,14 @@ class Unfinished(msgspec.Struct, frozen=True):
     reason: str
 
 
+class Tombstone(msgspec.Struct, frozen=True):
+    seq: int
+    at: str
+    stream: str
+    actor: str
+    reason: str
+
+
 class KindSummary(msgspec.Struct):
     streams: int = 0
     events: int = 0
@@ -57,6 +65,7 @@ class Audit(msgspec.Struct, kw_only=True):
     kinds: dict[str, KindSummary] = {}
     blobs: int = 0
     erased_blobs: int = 0
+    erasures: list[Tombstone] = []
     notices: list[str] = []
     """The limits of what this audit shows."""
     projections: dict[str, Any] = {}
@@ -69,6 +78,7 @@ class Findings:
     def __init__(self) -> None:
         self._listed: dict[Verdict, list[Finding]] = {"damaged": [], "violations": [], "incomplete": []}
         self.total = 0
+        self.gaps_through = 0
         self._first_damage = math.inf
 
     def add(self, verdict: Verdict, finding: records.Finding) -> None:
@@ -81,7 +91,8 @@ class Findings:
             self._listed[verdict].append(Finding(finding.seq, finding.code, message))
 
     def damaged_before(self, seq: int) -> bool:
-        return self._first_damage < seq
+        """Whether earlier events may be missing from what was folded, by damage here or before a salvage."""
+        return seq <= self.gaps_through or self._first_damage < seq
 
     def verdict(self, events: int) -> Verdict:
         return next((verdict for verdict, found in self._listed.items() if found), "intact" if events else "empty")

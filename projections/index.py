@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
+from ..eventstore.erasure import ERASURES
 from ..eventstore.errors import Failure, unavailable
 from ..eventstore.lock import FileLock
 from ..eventstore.records import Head, Row, kind_of
@@ -73,6 +74,15 @@ class Index:
         if self._temporary:
             self._temporary.close()
 
+    def discard(self) -> None:
+        with suppress(Failure), FileLock(self._path + ".lock", _TIMEOUT):  # Where none can be locked, none is kept.
+            self._unlink()
+
+    def _unlink(self) -> None:
+        for name in (self._path, self._path + "-journal"):
+            with suppress(FileNotFoundError):
+                os.unlink(name)
+
     def streams(self, kind: str, *, only_unfinished: bool = False) -> list[Indexed]:
         """Oldest first."""
         if only_unfinished:
@@ -104,9 +114,7 @@ class Index:
                 with suppress(*_CORRUPTION), self._connect() as index:
                     if self._follows_this_log(index):
                         return self._run(index, work)
-            for name in (self._path, self._path + "-journal"):
-                with suppress(FileNotFoundError):
-                    os.unlink(name)
+            self._unlink()
             os.close(os.open(self._path, os.O_CREAT | os.O_WRONLY, 0o600))
             with self._connect() as index:
                 self._create(index)
@@ -125,7 +133,9 @@ class Index:
             return False
         match index.execute("SELECT * FROM position").fetchall():
             case [(self.store.id, int(seq), digest)]:
-                return bool(self.store.hash_at(seq) == digest)
+                # An index from before an erasure may still hold what was erased.
+                newest = next(self.store.read(ERASURES, max(self.store.revision(ERASURES) - 1, 0)), None)
+                return bool(self.store.hash_at(seq) == digest) and not (newest and newest.seq > seq)
         return False
 
     def _run(self, index: sqlite3.Connection, work: Callable[[sqlite3.Connection], T]) -> T:

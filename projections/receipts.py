@@ -4,11 +4,11 @@ import base64
 import hashlib
 import json
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
 from typing import Any
 
 import msgspec
 
+from ..eventstore.checkpoint import signature_holds
 from .streams.objective import Result, Status, Verified
 
 PAYLOAD_TYPE = "application/vnd.in-toto+json"
@@ -128,7 +128,9 @@ def unseal(receipt: bytes, public_keys: Sequence[bytes] | None) -> Verification:
         payload = _decoded(envelope.payload)
         signatures = [_decoded(signature.sig) for signature in envelope.signatures[:16]]
         signed = _signed_bytes(envelope.payload_type, payload)
-        if public_keys is not None and not any(_holds(key, sig, signed) for key in public_keys for sig in signatures):
+        if public_keys is not None and not any(
+            signature_holds(key, sig, signed) for key in public_keys for sig in signatures
+        ):
             raise InvalidReceipt("receipt.bad_signature", _why_unsigned(envelope, public_keys))
         match json.loads(payload):
             case {"_type": kind, "predicateType": predicate, "predicate": {"evlog": fields}}:
@@ -175,13 +177,3 @@ def _decoded(text: str) -> bytes:
     if base64.b64encode(decoded).decode() != standard:
         raise ValueError("its base64 has stray bits")
     return decoded
-
-
-def _holds(public_key: bytes, signature: bytes, signed: bytes) -> bool:
-    from cryptography.exceptions import InvalidSignature
-    from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
-
-    with suppress(InvalidSignature):
-        Ed25519PublicKey.from_public_bytes(public_key).verify(signature, signed)
-        return True
-    return False

@@ -1,7 +1,7 @@
 """The audit: verify the log, check every rule again and rebuild all state. It never reads the index."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 from datetime import UTC, datetime
 from functools import partial
@@ -16,13 +16,15 @@ from ..eventstore.records import Finding, Row, check_stream, kind_of
 from ..eventstore.store import Store
 from ..eventstore.verify import Verification
 from . import spanning
-from .audit import LISTED, Audit, Findings, KindSummary, Step, Unfinished
+from .anchoring import Anchor
+from .audit import LISTED, Audit, Findings, KindSummary, Step, Tombstone, Unfinished
 from .loading import complete
 from .projection import Record, as_record
 from .registry import SPANNING, Registry, built_in
 from .signatures import WATCHED, Signatures
 from .slots import Slot, Slots
 from .stream import State, StreamType, Unreadable
+from .streams.log import Erased, Salvaged
 
 _canonical = msgspec.json.Encoder(order="deterministic").encode
 
@@ -33,6 +35,7 @@ def replay(
     to: int | datetime | None = None,
     stream: str | None = None,
     progress: Callable[[int, int], None] | None = None,
+    checkpoint: tuple[str, Sequence[bytes]] | None = None,
 ) -> Audit:
     """The whole chain is verified even with `to`: only later links can expose a rewritten prefix."""
     if stream is not None:
@@ -42,6 +45,7 @@ def replay(
     findings = Findings()
     verification = Verification(store, partial(findings.add, "damaged"))
     wanted = _up_to(to)
+    anchor = Anchor(*checkpoint, store.id, findings) if checkpoint else None
     with Slots() as slots, closing(verification.pages()) as pages:
         rebuild = _Rebuild(registry, findings, slots, Signatures(store), stream)
         stopped = False
@@ -49,8 +53,11 @@ def replay(
             rows = [] if stopped else page if wanted is None else list(takewhile(wanted, page))
             stopped = stopped or len(rows) < len(page)
             rebuild.take(rows)
+            if anchor:
+                anchor.take(page)
             if progress and page:
                 progress(page[-1].seq, max(page[-1].seq, verification.note.head.seq if verification.note else 0))
+        anchored = anchor.conclude(verification.head.seq) if anchor else None
         audit = rebuild.result()
     if isinstance(to, int) and to > verification.head.seq and audit.verdict != "damaged":
         message = f"The log ends at event {verification.head.seq}, before {to}."
@@ -58,7 +65,8 @@ def replay(
     if stream is not None and not audit.story and to is None and audit.verdict != "damaged":
         raise BadInput("stream.unknown", f"There is no stream {stream}.", "See what there is: evlog events")
     audit.log_id, audit.blobs, audit.erased_blobs = store.id, verification.blobs, verification.erased_blobs
-    audit.notices = _notices(store, verification, rebuild.last, stopped)
+    audit.anchored = bool(anchored) and audit.verdict != "damaged"
+    audit.notices += [_anchor_notice(anchored, verification), *_notices(store, verification, rebuild.last, stopped)]
     return audit
 
 
@@ -79,8 +87,18 @@ def _up_to(to: int | datetime | None) -> Callable[[Row], bool] | None:
     return None if to is None else lambda row: row.seq <= to
 
 
+def _anchor_notice(anchored: int | None, verification: Verification) -> str:
+    if not anchored:
+        return "No checkpoint anchors this log: whoever can write its files could have rewritten all of it."
+    rest = verification.head.seq - anchored
+    return (
+        f"A signed checkpoint anchors the first {anchored} events."
+        + f" The {rest} after them rest on the chain alone." * bool(rest)
+    )
+
+
 def _notices(store: Store, verification: Verification, last: Row | None, stopped: bool) -> list[str]:
-    notices = ["No checkpoint anchors this log: whoever can write its files could have rewritten all of it."]
+    notices = []
     if verification.note is None:
         notices.append("The head note is missing, as in a copy or a backup: a lost tail would not show.")
     elif verification.note.head.seq < verification.head.seq:
@@ -105,6 +123,8 @@ class _Rebuild:
         self._slots = slots
         self._signatures = signatures
         self._told = told
+        self._erasures: list[Tombstone] = []
+        self._origins: list[str] = []
         self._written: dict[str, None] = {}
         self._story: list[Step] = []
         self._projections = {name: copy.deepcopy(p.initial) for name, p in registry.projections.items()}
@@ -180,6 +200,8 @@ class _Rebuild:
             self._plugin_failed(row.seq, row.stream, error)
             slot[2] = False
             return "plugin.failed"
+        if stream_type.kind == "log":
+            self._note(row, fact)
         finding = self._signatures.take(row, fact) if isinstance(fact, WATCHED) else None
         if finding and not self._findings.damaged_before(row.seq):
             self._findings.add("violations", finding)
@@ -188,6 +210,17 @@ class _Rebuild:
             return None
         self._findings.add("violations", Finding(row.seq, rule, f"{row.stream}: {row.type} breaks {rule}"))
         return rule
+
+    def _note(self, row: Row, fact: object) -> None:
+        if isinstance(fact, Erased) and len(self._erasures) < LISTED:
+            self._erasures.append(Tombstone(row.seq, row.at, fact.stream, fact.actor, fact.reason))
+        elif isinstance(fact, Salvaged):
+            self._origins.append(f"This log holds what was salvaged from {fact.source} (log {fact.source_id}).")
+            if not fact.complete:
+                self._findings.gaps_through = max(self._findings.gaps_through, fact.through)
+                lost = sum(last - first + 1 for first, last in fact.lost)
+                message = f"{lost} events were lost before a salvage, and content may be lost or unvouched for"
+                self._findings.add("incomplete", Finding(row.seq, "log.salvaged", message))
 
     def _project(self, rows: list[Row]) -> None:
         if not self._projections:
@@ -245,6 +278,8 @@ class _Rebuild:
             kinds=kinds,
             projections=self._projections,
             story=self._story,
+            erasures=self._erasures,
+            notices=self._origins,
         )
 
 

@@ -15,6 +15,7 @@ NAMES = {
     *("FrozenObjective", "Verification", "Progress", "Pursuit", "ReceiptCheck", "check_receipt", "public_key"),
     *("SessionSummary", "SessionDetail", "TransferSummary"),
     *("Compaction", "Context", "Check", "doctor", "Setup", "setup", "SourceSummary", "Tick"),
+    *("ProofCheck", "check_proof", "load", "salvage", "Losses", "Erasure"),
     *("Run", "Activity", "Incident"),
     *("StreamType", "Fact", "State", "Projection"),
     *("Imported", "Captured", "ArchiveSummary", "Conversation", "Entry", "Oddity"),
@@ -27,6 +28,7 @@ HANDLE = {
     *("public_keys", "rotate_key"),
     *("attach", "start_session", "detach", "note", "sessions", "session", "send", "transfers", "transfer"),
     *("context", "compact", "add_source", "remove_source", "sources", "tick"),
+    *("checkpoint", "prove", "backup", "export", "erase"),
     *("run", "runs", "output", "excerpt", "stop", "recover", "resolve"),
 }
 

@@ -17,6 +17,7 @@ from ..home import log_location
 from .archives import ArchiveMethods
 from .base import StrPath
 from .events import EventMethods
+from .forensics import ForensicMethods
 from .objectives import ObjectiveMethods
 from .runs import RunMethods
 from .sessions import SessionMethods
@@ -28,7 +29,7 @@ if TYPE_CHECKING:
     from .base import Plugin
 
 
-class Log(EventMethods, ArchiveMethods, RunMethods, ObjectiveMethods, SessionMethods, WatchMethods):
+class Log(EventMethods, ArchiveMethods, RunMethods, ObjectiveMethods, SessionMethods, WatchMethods, ForensicMethods):
     """An open log, from `evlog.open`. Threads may share it."""
 
 

@@ -75,9 +75,24 @@ class EventMethods(Handle):
         return self._ledger.transact(attempt)
 
     def replay(
-        self, *, to: int | datetime | None = None, stream: str | None = None, progress: Meter | None = None
+        self,
+        *,
+        to: int | datetime | None = None,
+        stream: str | None = None,
+        progress: Meter | None = None,
+        checkpoint: str | None = None,
+        public_key: str | bytes | None = None,
     ) -> Audit:
-        """Audit the log and rebuild its state, as of `to` if given, with the story of `stream` if given."""
+        """Audit the log and rebuild its state, as of `to` if given, with the story of `stream` if given.
+
+        With a `checkpoint` and the PEM `public_key` that signed it, also prove that the log extends it.
+        """
         from ...projections.replay import replay
 
-        return replay(self._store, self._registry, to, stream, progress)
+        if checkpoint is None and public_key is None:
+            return replay(self._store, self._registry, to, stream, progress)
+        if checkpoint is None or public_key is None:
+            raise BadInput("usage", "A checkpoint and its public key go together.", "Get the key: evlog key export")
+        from ..signing import trusted_keys
+
+        return replay(self._store, self._registry, to, stream, progress, (checkpoint, trusted_keys(public_key)))

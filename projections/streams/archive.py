@@ -96,7 +96,9 @@ def violation(archive: Archive, fact: ArchiveFact) -> str | None:
     match fact:
         case Started() if fact.generation != len(archive.generations) + 1:
             return "archive.generation_out_of_order"
-        case Started() if archive.generations and fact.source != archive.source:
+        case Started() if (
+            archive.source or any(old.messages for old in archive.generations)
+        ) and fact.source != archive.source:
             return "archive.other_source"
         case Grew() | Measured() | Compacted() if not archive.generations:
             return "archive.not_started"

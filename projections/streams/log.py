@@ -7,6 +7,7 @@ from ..stream import Fact, State, StreamType
 
 KEYS = "log/keys"
 SETUP = "log/setup"
+SALVAGES = "log/salvages"
 
 
 class Erased(Fact, tag=ERASED):
@@ -38,13 +39,26 @@ class SetupEnded(Fact, tag="log.setup_ended.v1"):
     succeeded: bool
 
 
-LogFact = Erased | KeyAdded | SetupStarted | SetupEnded
+class Salvaged(Fact, tag="log.salvaged.v1"):
+    """The events up to `through` were saved from another log. Its content is the full account of the losses."""
+
+    source: str
+    source_id: str | None
+    through: int
+    complete: bool
+    lost: tuple[tuple[int, int], ...] = ()
+    """The first 5,000 ranges of the source's seqs that are missing."""
+
+
+LogFact = Salvaged | Erased | KeyAdded | SetupStarted | SetupEnded
 
 
 class LogState(State):
     erasures: int = 0
     keys: tuple[str, ...] = ()
     retired: tuple[str, ...] = ()
+    gaps_through: int = 0
+    """Up to this seq, any stream may lack events."""
 
 
 def evolve(log: LogState, fact: LogFact) -> LogState:
@@ -54,6 +68,8 @@ def evolve(log: LogState, fact: LogFact) -> LogState:
         case KeyAdded():
             retired = (*log.retired, fact.replaces) if fact.replaces else log.retired
             return replace(log, keys=(*log.keys, fact.public_key), retired=retired)
+        case Salvaged() if not fact.complete:
+            return replace(log, gaps_through=max(log.gaps_through, fact.through))
     return log
 
 

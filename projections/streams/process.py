@@ -167,7 +167,7 @@ def violation(process: Process, fact: ProcessFact) -> str | None:
             return "process.isolation_unproven"
         case Output() | OutputCut() | Unkillable() if not process.start:
             return "process.not_started"
-        case Ended() if (fact.proof == "never_started") != (process.start is None):
+        case Ended() if fact.proof != "record_lost" and (fact.proof == "never_started") != (process.start is None):
             return "process.proof_mismatch"
     return None
 

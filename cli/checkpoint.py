@@ -1,0 +1,58 @@
+"""`evlog checkpoint`, `prove` and `proof check`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, FileBinaryRead, Option
+
+from . import render
+from .app import call, command, group
+from .replay import read_note
+
+if TYPE_CHECKING:
+    from ..commands.checkpoints import ProofCheck
+
+proof = group("proof", "Check a proof that an event is in a checkpoint.")
+
+
+@command("checkpoint", "evlog checkpoint > today.checkpoint")
+def checkpoint() -> None:
+    """Sign the log as it stands. Keep the result where the log's writers cannot reach it."""
+    from ..commands.signing import note_verifier_key
+
+    with call.writer() as log:
+        note = log.checkpoint()
+    origin, size, root, *_ = note.split("\n")
+    facts = {"note": note, "origin": origin, "size": int(size), "root": root, "verifier_key": note_verifier_key(origin)}
+    call.show(facts, lambda: render.raw(note.encode()))
+
+
+@command("prove", "evlog prove 42 > event-42.proof")
+def prove(
+    seq: Annotated[int, Argument(help="The event.")],
+    checkpoint: Annotated[FileBinaryRead | None, Option(metavar="FILE", help="Default: a new one.")] = None,
+) -> None:
+    """Write a proof that one event is in a checkpoint. It discloses no other event."""
+    with call.reader() if checkpoint else call.writer() as log:
+        render.raw(log.prove(seq, checkpoint=read_note(checkpoint)))
+
+
+@command("check", "evlog proof check event-42.proof --public-key signer.pem", proof)
+def check(
+    file: Annotated[FileBinaryRead, Argument(help="The proof, or - for stdin.")],
+    public_key: Annotated[FileBinaryRead, Option(metavar="PEM", help="One or more keys that you trust.")],
+) -> int:
+    """Check a proof. It needs no log."""
+    from ..commands.checkpoints import MAX_PROOF_BYTES, check_proof
+
+    result = check_proof(file.read(MAX_PROOF_BYTES), public_key.read(MAX_PROOF_BYTES))
+    call.show(result, lambda: _print(result))
+    return 0 if result.valid else 1
+
+
+def _print(result: "ProofCheck") -> None:
+    verdict, style = ("VALID", "bold green") if result.valid else ("NOT VALID", "bold red")
+    render.say(f"{verdict}: {result.reason}. [{result.code}]", style)
+    if event := result.event:
+        render.say(f"log     {result.origin}")
+        for name in ("stream", "type", "at", "data"):
+            render.say(f"{name:7} {render.one_line(event[name])}")

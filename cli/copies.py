@@ -1,0 +1,119 @@
+"""`evlog backup`, `export`, `load`, `salvage` and `erase`."""
+
+import sys
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, FileBinaryRead, Option
+
+from ..eventstore.errors import BadInput
+from ..eventstore.errors import command as command_line
+from . import render
+from .app import call, command
+from .times import parse_time
+
+if TYPE_CHECKING:
+    from ..commands.erase import Erasure
+    from ..eventstore.salvage import Losses, Ranges
+    from ..projections.audit import Audit
+
+Into = Annotated[str, Option(metavar="NEW", help="The new log's file. It must not exist.")]
+
+_SHOWN = 30
+_STAYS = "Event data, stream names and keys cannot be erased, and backups and the source files are not touched."
+
+
+@command("backup", "evlog backup /mnt/backup/evlog.db")
+def backup(destination: Annotated[str, Argument(metavar="DEST", help="A new file.")]) -> None:
+    """Make a consistent, verified copy of the log while writers run."""
+    with call.reader() as log:
+        _show_copy(destination, log.backup(destination))
+
+
+def _show_copy(path: str, audit: "Audit") -> None:
+    facts = {"path": path} | {name: getattr(audit, name) for name in ("verdict", "events", "head", "state_digest")}
+    call.show(facts, lambda: render.say(f"{path} holds {render.plural(audit.events, 'event')}: {audit.verdict}."))
+
+
+@command("export", "evlog export > log.jsonl")
+def export() -> None:
+    """Write the whole log to stdout as JSON Lines, with or without --json."""
+    with call.reader() as log:
+        for line in log.export():
+            render.raw(line)
+
+
+@command("load", "evlog load log.jsonl --into restored.db")
+def load(file: Annotated[FileBinaryRead, Argument(help="An export, or - for stdin.")], into: Into) -> None:
+    """Make a verified log from an export, with the same head and state digest."""
+    from ..commands.copies import load as load_export
+
+    _show_copy(into, load_export(file, into))
+
+
+@command("salvage", "evlog salvage log.db --into saved.db")
+def salvage(damaged: Annotated[str, Argument(help="The damaged log. It is not changed.")], into: Into) -> None:
+    """Save what can be saved of a damaged log into a new one, and say exactly what is lost."""
+    from ..commands.copies import salvage as save
+
+    losses = save(damaged, into)
+    facts = {"path": into, "complete": losses.is_complete, **render.fields(losses)}
+    call.show(facts, lambda: _print_losses(losses, into))
+
+
+def _spans(ranges: "Ranges") -> str:
+    shown = ", ".join(str(first) if first == last else f"{first}-{last}" for first, last in ranges[:_SHOWN])
+    return shown + ", ... (--json lists all)" * (len(ranges) > _SHOWN)
+
+
+def _print_losses(losses: "Losses", into: str) -> None:
+    render.say(f"Saved {render.plural(losses.kept, 'event')} into {into}.", "bold")
+    if losses.lost:
+        render.say(f"Lost events: {_spans(losses.lost)}")
+        for stream, count in list(losses.lost_streams.items())[:_SHOWN]:
+            render.say(f"  {count:,} of {render.one_line(stream)}")
+        if losses.unattributed:
+            render.say(f"  {losses.unattributed:,} whose stream is not known")
+    for stream, ranges in list(losses.lost_blobs.items())[:_SHOWN]:
+        render.say(f"Lost content: {render.one_line(stream)}, events {_spans(ranges)}")
+    if losses.unvouched:
+        render.say(f"Kept, but no hash vouches for them: {_spans(losses.unvouched)}")
+    if not losses.tail_known:
+        render.say("There is no head note, so events at the end may be missing too.")
+    if losses.is_complete:
+        render.say("Nothing was lost.")
+    render.say(f"\nNext: {command_line('recover', '--log', into)}, and use that log from now on (EVLOG_LOG).")
+
+
+@command("erase", "evlog erase 3f2a --reason 'It held a token'")
+def erase(
+    reason: Annotated[str, Option(metavar="TEXT", help="Why. It is kept for ever, with your name.")],
+    stream: Annotated[
+        str | None, Argument(metavar="[STREAM_OR_ID]", help="A stream, an id, or a source's path.")
+    ] = None,
+    older_than: Annotated[str | None, Option(metavar="TIME", help="Streams with no content since, as in 90d.")] = None,
+    yes: Annotated[bool, Option("--yes", "-y", help="Do not ask.")] = False,
+) -> int:
+    """Remove a stream's content for good. The audit stays intact, and lists the erasure."""
+    declined = []
+
+    def confirm(erasures: "list[Erasure]") -> bool:
+        if not (yes and call.json):
+            for erasure in erasures[:_SHOWN]:
+                sizes = f"{render.plural(erasure.blobs, 'blob')}, {render.size(erasure.stored_bytes)} as stored"
+                render.warn(f"{erasure.stream}: {sizes}")
+            render.warn(f"{render.plural(len(erasures), 'stream')} in all. {_STAYS}")
+        try:
+            if not yes and not typer.confirm("Erase this content for good?", err=True):
+                declined.append(True)
+        except typer.Abort:
+            sys.stderr.write("\n")
+            raise BadInput("erase.unconfirmed", "Nothing was erased: nobody said yes.", "Add --yes.") from None
+        return not declined
+
+    before = parse_time(older_than) if older_than else None
+    with call.writer() as log:
+        erased = log.erase(stream, reason=reason, older_than=before, confirm=confirm)
+    count = render.plural(sum(erasure.blobs for erasure in erased), "blob")
+    call.show({"erased": erased, "notice": _STAYS}, lambda: render.say(f"Erased {count}."))
+    return 3 if declined else 0

@@ -1,0 +1,22 @@
+"""Settings, in config.toml in evlog's home folder."""
+
+import os
+import tomllib
+
+import msgspec
+
+from ..eventstore.errors import BadInput
+from .effects import atomic
+from .home import home
+
+
+class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    checkpoint_folder: str | None = None
+
+
+def load() -> Config:
+    path = os.path.join(home(), "config.toml")
+    try:
+        return msgspec.convert(tomllib.loads((atomic.read(path) or b"").decode("utf-8-sig")), Config)
+    except (OSError, ValueError, msgspec.ValidationError) as error:
+        raise BadInput("config.invalid", f"{path} cannot be used: {error}.", "Mend it or delete it.") from None

@@ -1,0 +1,77 @@
+"""New logs from old: a backup, a loaded export, and what can be saved of a damaged one."""
+
+import os
+import time
+from contextlib import closing, suppress
+from typing import BinaryIO
+
+import msgspec
+
+from ..eventstore import building, exchange, files
+from ..eventstore.errors import BadInput, Error, damaged
+from ..eventstore.records import Draft, kind_of
+from ..eventstore.remains import Remains
+from ..eventstore.salvage import Losses, Salvage
+from ..eventstore.store import Store, timestamp
+from ..projections.audit import Audit
+from ..projections.registry import Registry
+from ..projections.replay import replay
+from ..projections.stream import encode, type_of
+from ..projections.streams.archive import Grew
+from ..projections.streams.log import SALVAGES, Salvaged
+from .effects.files import printable
+from .transact import Ledger
+
+StrPath = str | os.PathLike[str]
+
+
+def _audit(path: str) -> Audit:
+    with Store(path, writable=False) as store:
+        return replay(store, Registry())
+
+
+def backup(store: Store, destination: str) -> Audit:
+    with building.staged(destination) as path:
+        building.snapshot_into(store, path)
+        if (audit := _audit(path)).verdict == "damaged":
+            raise damaged(f"{audit.findings[0].message}, so no backup was made")
+    return audit
+
+
+def load(file: BinaryIO, into: StrPath) -> Audit:
+    """Make a new log file from an export. It has the same id, head and state digest."""
+    with building.staged(os.fspath(into)) as path:
+        exchange.load_into(file, path)
+        if (audit := _audit(path)).verdict == "damaged":
+            raise exchange.invalid(audit.findings[0].message)
+    return audit
+
+
+def salvage(damaged: StrPath, into: StrPath) -> Losses:
+    """Save what can be saved of a damaged log into a new one. The damaged files are not changed."""
+    source = os.path.realpath(damaged)
+    if not os.path.isfile(source) and not os.path.isfile(source + "-wal"):
+        raise files.missing(source)
+    with building.staged(os.fspath(into)) as path:
+        with closing(Remains(source, os.path.dirname(path))) as remains:
+            saved = Salvage(remains)
+            losses = saved.losses
+            if not losses.kept and not losses.source_id:
+                raise BadInput("salvage.nothing", f"No trace of a log is in {source}.", "Check the name.")
+            fact = Salvaged(
+                printable(source), losses.source_id, losses.kept + 1, losses.is_complete, tuple(losses.lost[:5000])
+            )
+            opening = Draft(SALVAGES, type_of(fact), encode(fact), msgspec.json.encode(losses))
+            log_id = os.urandom(16).hex()
+            building.fill(path, log_id, saved.rechained(log_id, opening, timestamp(time.time())))
+        with Store(path) as store:
+            _mark_partial_archives(Ledger(store, Registry()), losses)
+    return losses
+
+
+def _mark_partial_archives(ledger: Ledger, losses: Losses) -> None:
+    """So that the start of a file does not pass for all of it, and `recover` imports it again if it can."""
+    for stream in sorted({*losses.lost_streams, *losses.lost_blobs}):
+        with suppress(Error):
+            if kind_of(stream) == "archive" and (archive := ledger.load(stream).state).source:
+                ledger.record(stream, Grew(archive.newest.size, 0, more=True), content=b"")

@@ -1,0 +1,98 @@
+"""Removing content for good. Events, names and keys stay, and so the chain still verifies."""
+
+from contextlib import suppress
+from datetime import datetime
+
+import msgspec
+
+from ..eventstore.erasure import ERASURES
+from ..eventstore.errors import BadInput, Refused, command
+from ..eventstore.records import Draft, kind_of
+from ..eventstore.store import timestamp
+from ..projections import archives
+from ..projections.index import Index
+from ..projections.loading import complete
+from ..projections.registry import BUILT_IN
+from ..projections.stream import encode, type_of
+from ..projections.streams.log import Erased
+from ..projections.transcripts.view import Header
+from .effects.identity import this_user
+from .redaction import Secrets
+from .tick import drain_spool
+from .transact import Ledger
+
+_BY_ID = ("archive", "process", "transfer", "objective")
+
+
+class Erasure(msgspec.Struct, frozen=True):
+    stream: str
+    blobs: int
+    stored_bytes: int
+    through: int
+    """The last seq whose content goes."""
+
+
+def plan(ledger: Ledger, reference: str | None, older_than: datetime | None) -> list[Erasure]:
+    """With an archive go its session's hook calls, which hold the same prompts and results."""
+    store = ledger.store
+    if reference is None and older_than is None:
+        raise BadInput("usage", "Name a stream, or give --older-than.", "See: evlog erase --help")
+    if store.writable:
+        drain_spool(ledger)  # What waits there would otherwise arrive after the erasure.
+    streams = None if reference is None else _with_companions(ledger, _find(ledger, reference))
+    before = timestamp(older_than.timestamp()) if older_than else None
+    found = [Erasure(*row) for row in store.content_sizes(streams, before)]
+    if streams is None:  # A retention rule spares what is still in use.
+        return [
+            erasure for erasure in found if kind_of(erasure.stream) != "log" and not _in_use(ledger, erasure.stream)
+        ]
+    # An erasure that was cut short is finished by repeating it, although no blob is left by then.
+    return found or [Erasure(streams[0], 0, 0, 0)] * (older_than is None)
+
+
+def _in_use(ledger: Ledger, stream: str) -> bool:
+    return kind_of(stream) in BUILT_IN and bool(ledger.type_for(stream).unfinished(ledger.load(stream).state))
+
+
+def _find(ledger: Ledger, reference: str) -> str:
+    store = ledger.store
+    exact = [
+        name for name in (reference, archives.stream_for(reference)) if name.isprintable() and store.revision(name)
+    ]
+    kinds = [kind_of(reference)] if kind_of(reference) in _BY_ID else _BY_ID
+    found = exact[:1] or [stream for kind in kinds if (stream := complete(store, kind, reference))]
+    if len(found) != 1:
+        code, how = ("id.ambiguous", f"could be {' or '.join(found)}") if found else ("id.unknown", "names nothing")
+        raise BadInput(code, f"{reference!r} {how}.", "Give a stream's full name. See them: evlog events")
+    return found[0]
+
+
+def _with_companions(ledger: Ledger, stream: str) -> list[str]:
+    if kind_of(stream) == "archive":
+        with suppress(BadInput):
+            for item in archives.Stored(ledger.store, stream).items():
+                if isinstance(item, Header) and item.session and item.session.isprintable():
+                    return [stream, f"hook/{item.format}:{item.session}"]
+    return [stream]
+
+
+def erase(ledger: Ledger, index: Index, erasures: list[Erasure], reason: str) -> None:
+    """Only what the plan showed goes: content that arrived since is kept."""
+    if not reason.strip():
+        raise BadInput("usage", "The reason must not be empty.", "It is kept for ever, so leave the secret out of it.")
+    reason, blocked = Secrets({}).redact(reason), None
+    for erasure in erasures:
+        fact = Erased(erasure.stream, erasure.through, this_user(), reason)
+        try:
+            if erasure.blobs:
+                ledger.store.erase(Draft(ERASURES, type_of(fact), encode(fact)))
+            else:
+                ledger.store.empty_wal()
+        except Refused as error:
+            if error.code != "erase.incomplete":
+                raise
+            again = command("erase", erasure.stream, "--reason", reason, "--yes")
+            blocked = Refused(error.code, error.message, f"Let that reader finish, then: {again}")
+    index.discard()
+    if blocked:
+        raise blocked

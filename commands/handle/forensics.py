@@ -1,0 +1,59 @@
+"""Checkpoints, proofs, copies and erasure."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
+
+from .base import Handle, StrPath
+
+if TYPE_CHECKING:
+    from datetime import datetime
+
+    from ...projections.audit import Audit
+    from ..erase import Erasure
+
+
+class ForensicMethods(Handle):
+    def checkpoint(self) -> str:
+        """A signed C2SP checkpoint of the log as it stands. Keep it where the log's writers cannot reach."""
+        from ..checkpoints import sign
+
+        return sign(self._store)
+
+    def prove(self, seq: int, *, checkpoint: str | None = None) -> bytes:
+        """A proof that one event is in a checkpoint, by default a new one. It discloses no other event."""
+        from ..checkpoints import prove
+
+        return prove(self._store, seq, checkpoint)
+
+    def backup(self, destination: StrPath) -> Audit:
+        """Make a consistent copy while writers run, and give its audit."""
+        from ..copies import backup
+
+        return backup(self._store, os.fspath(destination))
+
+    def export(self) -> Iterator[bytes]:
+        """The whole log as JSON Lines, which `evlog.load` reads."""
+        from ...eventstore.exchange import dump
+
+        return dump(self._store)
+
+    def erase(
+        self,
+        stream: str | None = None,
+        *,
+        reason: str,
+        older_than: datetime | None = None,
+        confirm: Callable[[list[Erasure]], bool] | None = None,
+    ) -> list[Erasure]:
+        """Remove the content of a stream, or of all whose content is older, unless `confirm` says no."""
+        from ..erase import erase, plan
+
+        erasures = plan(self._ledger, stream, older_than)
+        if not erasures or (confirm and not confirm(erasures)):
+            return []
+        with self._index() as index:
+            erase(self._ledger, index, erasures, reason)
+        return erasures
