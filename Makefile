@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-clients lint bench docs
+.PHONY: demo test test-clients soak fuzz lint bench docs
 
 .venv/installed: pyproject.toml hatch_build.py
 	$(PYTHON) -m venv .venv
@@ -23,6 +23,10 @@ test: .venv/installed
 # These tests mostly wait for the clients, so there are more workers than cores.
 test-clients: .venv/installed .clients/installed
 	sh tests/clients/isolated.sh $(BIN)/pytest --verbose --numprocesses=4 --maxschedchunk=1 --basetemp=/tmp/t tests/clients
+
+# SEED=N repeats a run.
+soak: .venv/installed
+	SOAK=1 $(BIN)/pytest --quiet -rsP tests/soak
 
 lint: .venv/installed
 	$(BIN)/ruff check .

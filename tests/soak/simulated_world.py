@@ -1,0 +1,26 @@
+"""Preloaded by the simulation's Crasher: CLOCK_SHIFT moves the wall clock, and `hook ...` is `evlog-hook ...`."""
+
+import os
+import sys
+import time
+
+from evlog.cli import hook, main
+from evlog.eventstore.store import Store
+
+_real_time_ns, _real_main = time.time_ns, main.main
+
+
+def _time_ns():
+    return _real_time_ns() + int(os.environ.get("CLOCK_SHIFT", 0)) * 10**9
+
+
+def _main():
+    if sys.argv[1] != "hook":
+        return _real_main()
+    del sys.argv[1]
+    return hook.main()
+
+
+time.time_ns = _time_ns
+time.time = Store.__init__.__kwdefaults__["clock"] = lambda: _time_ns() / 1e9
+main.main = _main

@@ -1,0 +1,307 @@
+"""Random commands and faults, and a model of what the log must hold after each.
+
+Each step has its own dice, drawn from the seed and its number, so that timing cannot change the later steps.
+"""
+
+import json
+import random
+import subprocess
+from collections import Counter, defaultdict
+from pathlib import Path
+
+from crashing import Kill
+
+import evlog
+from evlog.commands.run import new_stream
+
+PRELOAD = [
+    "soak.simulated_world",
+    "cryptography.hazmat.primitives.serialization",
+    *(f"evlog.commands.{name}" for name in ("verify", "erase", "copies", "capture", "checkpoints")),
+    "evlog.projections.replay",
+]
+STEPS = (
+    *["append", "import_file", "run", "verify"] * 2,
+    *["commit", "capture", "hook", "tick", "checkpoint", "backup", "erase", "erase_archive", "recover"],
+)
+_DAY = 86_400
+
+
+class Simulation:
+    def __init__(self, cli, crasher, seed):
+        self.cli, self.crasher, self.seed, self.folder = cli, crasher, seed, cli.cwd.parent
+        self.seen, self.trace, self.shift = Counter(), [], 0
+        # The model.
+        self.streams = defaultdict(list)  # Each event's data and content.
+        self.keys = {}
+        self.archives = {}  # Each file's generations.
+        self.files = [self.folder / "watched" / f"{number}.jsonl" for number in range(3)]
+        self.erased_archives = []
+        self.chat = []  # Its generations.
+        self.calls = []
+        self.runs = {}  # Each key's exit status, or None if evlog was killed.
+        self.tree = None
+        self.hashes = []
+        self.note = None
+        self._set_up()
+
+    def _set_up(self):
+        self.tally = self.folder / "effects"
+        self.tally.touch()
+        self.files[0].parent.mkdir()
+        subprocess.run(["git", "init", "-q"], cwd=self.cli.cwd, check=True)
+        (self.cli.cwd / "guarded").touch()
+        argv = ["sh", "-c", 'cat tree >> "$0"; grep -q good tree', str(self.tally)]
+        recipe = {"criterion_id": "a", "statement": "It is good", "kind": "command", "protected_paths": ["guarded"]}
+        plan = self.folder / "plan.json"
+        plan.write_text(
+            json.dumps({"name": "job", "goal": "Good", "isolation": "off", "recipes": [recipe | {"argv": argv}]})
+        )
+        with evlog.open(self.cli.log) as log:
+            log.freeze(plan, workspace=self.cli.cwd)
+            log.add_source(self.files[0].parent)
+
+    def play(self, steps):
+        deck, shuffler = [], random.Random(self.seed)
+        for number in range(steps):
+            deck = deck or shuffler.sample(STEPS, len(STEPS))
+            self._step(number, deck.pop())
+        self._step(steps, "recover", faults=False)
+        with self._reader() as log:
+            assert not log.replay().unfinished
+
+    def _step(self, number, name, faults=True):
+        self.dice = dice = random.Random(f"{self.seed} {number}")
+        self.number, self.kill = number, None
+        self.trace.append(f"step {number}: {name}")
+        self.seen["steps"] += 1
+        if faults and dice.random() < 0.4:
+            commits = {"run": 4, "verify": 6, "tick": 3}.get(name, 1)
+            self.kill = Kill(dice.choice(["before", "after"]), dice.randint(1, commits))
+        if faults and dice.random() < 0.1:
+            self.shift = dice.choice([-400 * _DAY, -3600, -5, 0, 3600, 400 * _DAY])
+            self.seen["clock jumps"] += 1
+        if faults and dice.random() < 0.1:
+            for path in self.cli.home.glob("log.db.index*"):
+                path.unlink()
+            self.seen["indexes deleted"] += 1
+        getattr(self, name)()
+        self._compare()
+
+    def _evlog(self, *arguments, status=(0,), input=b""):
+        """Only a step's first command meets its kill."""
+        kill, self.kill = self.kill, None
+        done = self.crasher.run(*arguments, kill=kill, input=input, env={"CLOCK_SHIFT": str(self.shift)})
+        self.trace.append(f"  {' '.join(map(str, arguments))} [{kill}, clock {self.shift:+}] -> {done.status}")
+        self.seen["kills"] += done.killed
+        self.landed = not done.killed or kill != ("before", 1)  # Of a command that makes one commit.
+        assert done.killed or done.status in status, (status, done)
+        return done
+
+    def _reader(self):
+        return evlog.open(self.cli.log, readonly=True)
+
+    # Steps
+
+    def append(self):
+        dice = self.dice
+        stream, key = f"order/{dice.randrange(3)}", f"key-{dice.randrange(self.number // 3 + 2)}"
+        data, content = {"n": dice.randrange(2)}, dice.randbytes(64)
+        if dice.random() < 0.6 and key in self.keys:
+            stream, data, content, _ = self.keys[key]
+        expect = len(self.streams[stream]) + (dice.random() < 0.2)
+        if repeated := key in self.keys:
+            accepted = self.keys[key][:3] == (stream, data, content)
+        else:
+            accepted = expect == len(self.streams[stream])
+        options = ("--data", json.dumps(data), "--content", "-", "--expect", expect, "--key", key, "--json")
+        # Erased content cannot be compared, so the rest of the request decides.
+        if repeated and self.keys[key][:2] == (stream, data):
+            accepted |= self.streams[stream][self.keys[key][3] - 1][1] is None
+        done = self._evlog("append", stream, "noted", *options, input=content, status=[0 if accepted else 3])
+        if accepted and self.landed and not repeated:
+            self.streams[stream].append((data, content))
+            self.keys[key] = (stream, data, content, expect + 1)
+        if accepted and not done.killed:
+            assert json.loads(done.stdout)["revision"] == self.keys[key][3]
+
+    def commit(self):
+        streams = [f"order/{self.dice.randrange(3)}" for _ in range(3)]
+        events = [evlog.Event(stream, "noted", {"part": part}) for part, stream in enumerate(streams)]
+        expect = {stream: len(self.streams[stream]) for stream in streams}
+        stale = self.dice.random() < 0.3
+        expect[streams[-1]] += stale
+        with evlog.open(self.cli.log) as log:
+            try:
+                records = log.commit(events, expect=expect, key=f"commit-{self.number}")
+            except evlog.Conflict as conflict:
+                assert stale and conflict.stream == streams[-1]
+                return
+            assert not stale and log.commit(events, expect=expect, key=f"commit-{self.number}") == records
+        for event in events:
+            self.streams[event.stream].append((event.data, None))
+
+    def _change_a_file(self):
+        path, text = self.dice.choice(self.files), self.dice.randbytes(self.dice.choice([8, 2000])).hex()
+        record = {
+            "type": "user",
+            "uuid": text[:16],
+            "sessionId": path.stem,
+            "message": {"role": "user", "content": text},
+        }
+        line, old = json.dumps(record).encode() + b"\n", path.read_bytes() if path.exists() else b""
+        first = old[: old.find(b"\n") + 1] or line
+        path.write_bytes(
+            self.dice.choice([old + line, old + line, (old or line) + line[:30], line, first, old or line])
+        )
+        return path
+
+    def _expect_archived(self, path, surely):
+        content, old = path.read_bytes(), self.archives.get(path, [])
+        new = [*old[:-1], content] if old and content.startswith(old[-1]) else [*old, content]
+        if not surely:
+            with self._reader() as log:
+                surely = _generations(log, path) == new
+        if surely:
+            self.archives[path] = new
+
+    def import_file(self):
+        path = self._change_a_file()
+        self._evlog("import", path)
+        if self.landed:
+            self._expect_archived(path, surely=True)
+
+    def tick(self):
+        self._change_a_file()
+        done = self._evlog("tick")
+        for path in filter(Path.exists, self.files):
+            self._expect_archived(path, surely=not done.killed)
+
+    def hook(self):
+        path, event = self._change_a_file(), self.dice.choice(["PreToolUse", "Stop"])
+        payload = json.dumps({"session_id": "s", "hook_event_name": event, "transcript_path": str(path)}).encode()
+        done = self._evlog("hook", "claude", input=payload)
+        assert not done.stdout + done.stderr
+        self.calls += [payload] * self.landed
+        if event == "Stop":
+            self._expect_archived(path, surely=False)  # A hook leaves the import to the tick if time runs out.
+
+    def capture(self):
+        held = self.chat[-1] if self.chat else []
+        diverges, allowed = self.dice.random() < 0.3 and bool(held), self.dice.random() < 0.5
+        history = [*held[: len(held) - diverges], {"role": "user", "content": f"Step {self.number}"}]
+        refused, options = diverges and not allowed, ["--new-generation"] * allowed
+        self._evlog("capture", "chat", *options, input=json.dumps(history).encode(), status=[3 if refused else 0])
+        if self.landed and not refused:
+            self.chat = [*(self.chat if diverges else self.chat[:-1]), history]
+
+    def run(self):
+        key = f"run-{self.dice.randrange(self.number // 4 + 2)}"
+        code, before = len(key) % 2 * 7, self._effects()[key]
+        first = self.runs.get(key, code)
+        argv = ["sh", "-c", f'echo {key} >> "$0"; echo said; exit {code}', self.tally]
+        done = self._evlog("run", "--key", key, "--", *argv, status=[code, 125] if first is None else [first])
+        if key in self.runs:
+            assert self._effects()[key] == before
+        elif self.landed:
+            self.runs[key] = None if done.killed else code
+            assert done.killed or self._effects()[key] == 1
+
+    def verify(self):
+        fresh, quality = self.dice.random() < 0.7, self.dice.choice(["good", "bad"])
+        if fresh or not self.tree:
+            self.tree = f"{quality}-{self.number}"
+            (self.cli.cwd / "tree").write_text(self.tree + "\n")
+        with self._reader() as log:
+            blocked = any(work.stream.startswith("verification/") for work in log.replay().unfinished)
+        before = self._effects()
+        done = self._evlog("verify", "job", status=[4 if blocked else int("bad" in self.tree)])
+        if blocked:
+            assert self._effects() == before
+            self.recover()
+        elif not done.killed:
+            assert self._effects()[self.tree] == 1
+
+    def recover(self):
+        before = self._effects()
+        done = self._evlog("recover", "--json", status=[0, 4])
+        for incident in [] if done.killed else json.loads(done.stdout)["incidents"]:
+            assert incident["status"] == "settled" or incident["stream"].startswith("verification/"), incident
+            if incident["status"] != "settled":
+                self._evlog("resolve", incident["stream"], "--as", "abandoned")
+                self.seen["resolved"] += 1
+                self.tree = None  # The decision allows that tree to be checked again.
+        assert self._effects() == before
+
+    def checkpoint(self):
+        done = self._evlog("checkpoint")
+        if not done.killed:
+            self.note = done.stdout.decode()
+
+    def backup(self):
+        copy = self.folder / f"backup-{self.number}.db"
+        self._evlog("backup", copy)
+        with evlog.open(copy, readonly=True) as backup, self._reader() as log:
+            assert list(backup.read()) == list(log.read())
+            self._compare_content(backup)
+        copy.unlink()
+
+    def erase(self):
+        stream = f"order/{self.dice.randrange(3)}"
+        events = self.streams[stream]
+        done = self._evlog("erase", stream, "--reason", "Leaked", "--yes", status=[0 if events else 2])
+        if self.landed:
+            self.streams[stream] = [(data, None) for data, _ in events]
+            if done.killed:
+                self._evlog("erase", stream, "--reason", "Leaked", "--yes")
+            stored = b"".join(path.read_bytes() for path in self.cli.home.rglob("*") if path.is_file())
+            assert not any(content and content in stored for _, content in events)
+
+    def erase_archive(self):
+        """The file stays where ticks see it, unchanged, and another takes its place in the simulation."""
+        path = self.dice.choice(self.files)
+        if path in self.archives and self.archives[path][-1] == path.read_bytes():
+            with self._reader() as log:
+                stream = f"archive/{log.conversation(str(path)).id}"
+            self._evlog("erase", path, "--reason", "Leaked", "--yes")
+            if self.landed:
+                del self.archives[path]
+                self.erased_archives.append(stream)
+                self.files[self.files.index(path)] = path.with_name(f"after-{self.number}.jsonl")
+
+    # The comparison
+
+    def _effects(self):
+        return Counter(self.tally.read_text().split())
+
+    def _compare(self):
+        assert set(self._effects().values()) <= {1}, "an effect was repeated"
+        with self._reader() as log:
+            anchor = {"checkpoint": self.note, "public_key": evlog.public_key()} if self.note else {}
+            audit = log.replay(**anchor)
+            assert audit.verdict == "intact", audit.findings
+            hashes = [record.hash for record in log.read()]
+            assert hashes[: len(self.hashes)] == self.hashes, "history changed"
+            self.hashes = hashes
+            self._compare_content(log)
+            unfinished = {work.stream for work in audit.unfinished if work.stream.startswith("process/")}
+            assert len(log.runs()) == len(unfinished), "the index and the audit disagree"
+            assert all(log.revision(new_stream(key)) for key in self.runs)
+
+    def _compare_content(self, log):
+        for stream, events in self.streams.items():
+            assert [(record.data, log.content(record.seq)) for record in log.read(stream)] == events, stream
+        for path in self.files:
+            assert _generations(log, path) == self.archives.get(path, []), path
+        for stream in self.erased_archives:
+            assert not any(log.content(record.seq) for record in log.read(stream)), f"{stream} came back"
+        assert list(map(json.loads, _generations(log, "chat"))) == self.chat
+        assert [log.content(record.seq) for record in log.read("hook/claude:s")] == self.calls
+
+
+def _generations(log, name):
+    try:
+        count = log.conversation(str(name)).generations
+    except evlog.BadInput:
+        return []
+    return [b"".join(log.conversation(str(name), generation=number + 1).export()) for number in range(count)]

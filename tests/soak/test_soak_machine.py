@@ -1,0 +1,158 @@
+"""A machine in trouble gives a clear error or a right result, and normal work afterwards."""
+
+import json
+import os
+import random
+import shutil
+import signal
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+from types import SimpleNamespace
+
+import disks
+import pytest
+from campaign import FULL, apart
+from crashing import Crasher
+from simulation import PRELOAD
+
+import evlog
+from evlog.commands import spool
+from support import ROOT
+
+needs_mounts = pytest.mark.skipif(not disks.can_mount(), reason="needs root and mount namespaces")
+TRANSCRIPT = ROOT / "examples" / "session.jsonl"
+
+
+class User:
+    """Tries each kind of command, and remembers which of them said that they had worked."""
+
+    def __init__(self, crasher):
+        self.crasher, self.rounds, self.worked = crasher, 0, set()
+
+    def attempt(self, *arguments, failure=5, **options):
+        done = self.crasher.run(*arguments, **options)
+        if done.status:
+            assert done.status == failure and b"[log.unavailable]" in done.stderr, (arguments, done)
+        return not done.status
+
+    def write(self):
+        """Gives whether each command worked."""
+        self.rounds += 1
+        name = f"round-{self.rounds}"
+        shutil.copy(TRANSCRIPT, name)
+        content = random.Random(name).randbytes(20_000)
+        results = {
+            "append": self.attempt("append", f"note/{name}", "noted", "--content", "-", input=content),
+            "import": self.attempt("import", name),
+            "run": self.attempt("run", "--key", name, "--", "sh", "-c", f"echo {name} >> effects", failure=125),
+            "tick": self.attempt("tick"),
+            "checkpoint": self.attempt("checkpoint"),
+        }
+        hook = self.crasher.run("hook", "claude", input=json.dumps({"session_id": name}).encode())
+        assert (hook.status, hook.stdout, hook.stderr) == (0, b"", b""), hook
+        self.worked |= {(name, command) for command, worked in results.items() if worked}
+        return list(results.values())
+
+    def read(self):
+        for arguments in (["events"], ["replay"], ["archive", "list"], ["ps", "--all"]):
+            done = self.crasher.run(*arguments)
+            assert done.status == 0 and done.stdout, (arguments, done)
+
+    def carry_on(self):
+        assert self.crasher.run("recover").status in (0, 4)
+        assert all(self.write())
+        effects = Path("effects").read_text().split()
+        with evlog.open() as log:
+            assert log.replay().verdict == "intact"
+            assert len(set(effects)) == len(effects) == sum(run.ran for run in log.runs(all=True))
+            for name in (f"round-{number + 1}" for number in range(self.rounds)):
+                assert log.revision(f"hook/claude:{name}") == 1, "a hook call was lost or doubled"
+                assert log.revision(f"note/{name}") == ((name, "append") in self.worked)
+                assert (name, "run") not in self.worked or name in effects
+                if (name, "import") in self.worked:
+                    assert b"".join(log.conversation(os.path.abspath(name)).export()) == TRANSCRIPT.read_bytes()
+
+
+def on_a_small_disk(trouble, *arguments):
+    home, here = Path(os.environ["EVLOG_HOME"]), SimpleNamespace(env=dict(os.environ), cwd=".")
+    with disks.mount(home, "-t", "tmpfs", "-o", "size=8m,mode=700", "tmpfs"), Crasher(here, PRELOAD) as crasher:
+        user = User(crasher)
+        try:
+            assert all(user.write())
+            globals()[trouble](user, home, *arguments)
+            user.carry_on()
+        finally:
+            shutil.rmtree(spool.fallback_folder(str(home / "log.db")), ignore_errors=True)
+
+
+def fill_up(user, home, spares):
+    filler, results = home / "filler", []
+    for spare in spares:
+        with suppress(OSError), filler.open("ab", buffering=0) as file:
+            while True:
+                file.write(bytes(1 << 20))
+        os.truncate(filler, filler.stat().st_size - spare * 1024)
+        results += user.write()
+        user.read()
+    assert not all(results)
+    filler.unlink()
+
+
+def make_read_only(user, home):
+    disks.remount(home, "ro")
+    assert not any(user.write())
+    user.read()
+    disks.remount(home, "rw")
+
+
+@needs_mounts
+def test_a_full_disk(cli):
+    spares = list(range(0, 200, 8)) if FULL else [0, 72]  # KiB, so that the disk fills at different writes.
+    apart(cli, on_a_small_disk, "fill_up", spares, prefix=disks.PRIVATELY)
+
+
+@needs_mounts
+def test_a_read_only_folder(cli):
+    apart(cli, on_a_small_disk, "make_read_only", prefix=disks.PRIVATELY)
+
+
+# A commit reads the clock inside its transaction.
+STOPS_IN_A_COMMIT = """
+import os, signal, types, evlog
+clock = types.SimpleNamespace(time=lambda: os.kill(os.getpid(), signal.SIGSTOP) or 0.0)
+evlog.open(clock=clock).append("note/holder", "noted", {})
+"""
+
+
+@pytest.mark.parametrize("ending", [signal.SIGCONT, signal.SIGKILL], ids=["resumed", "killed"])
+def test_a_stopped_lock_holder(cli, log, ending):
+    log.append("note/first", "noted", {})
+    with subprocess.Popen([sys.executable, "-c", STOPS_IN_A_COMMIT], env=cli.env) as holder:
+        try:
+            assert os.WIFSTOPPED(os.waitpid(holder.pid, os.WUNTRACED)[1])
+            with evlog.open(timeout=0.05) as waiter, pytest.raises(evlog.Refused) as refusal:
+                waiter.append("note/waiter", "noted", {})
+            assert refusal.value.code == "log.busy"
+            assert log.replay().verdict == "intact"
+        finally:
+            holder.send_signal(ending)
+    log.append("note/last", "noted", {})
+    landed = ["note/holder"] * (ending == signal.SIGCONT)
+    assert [record.stream for record in log.read()] == ["note/first", *landed, "note/last"]
+    assert log.replay().verdict == "intact"
+
+
+def test_a_clock_that_jumps_back(cli, log, monkeypatch):
+    monkeypatch.chdir(cli.cwd)
+    for shift in (400 * 86_400, 0):
+        with Crasher(SimpleNamespace(env=cli.env | {"CLOCK_SHIFT": str(shift)}, cwd="."), PRELOAD) as crasher:
+            if shift:
+                user = User(crasher)
+                assert all(user.write())
+            else:
+                user.crasher = crasher
+                user.carry_on()
+    times = [record.at for record in log.read()]
+    assert times[0] > times[-1]
