@@ -7,6 +7,7 @@ from typing import Any, BinaryIO
 
 import msgspec
 
+from ..eventstore.erasure import ERASURES
 from ..eventstore.errors import BadInput, Refused, command
 from ..eventstore.records import check_stream
 from ..projections import archives
@@ -56,6 +57,7 @@ class Capturer:
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
         self._held: dict[str, _Held] = {}
+        self._erasures = 0
         self._mutex = threading.Lock()
 
     def capture(self, identifier: str, history: Sequence[Json], everything: bool, restart: bool) -> Captured:
@@ -67,8 +69,16 @@ class Capturer:
 
         def decide(transaction: Transaction) -> tuple[_Held, bytes, int, list[str], int | None]:
             archive: Archive = transaction.state(stream)
-            held = self._catch_up(stream, archive)
-            parts_at = _first_difference(held.messages, history)
+            try:
+                held = self._catch_up(stream, archive)
+                parts_at = _first_difference(held.messages, history)
+            except BadInput as error:
+                if error.code not in ("content.erased", "content.lost"):
+                    raise
+                if not restart:
+                    hint = f"Start afresh: {command('capture', identifier, '--new-generation')}"
+                    raise BadInput(error.code, error.message, hint) from None
+                held, parts_at = _Held(0), 0  # Nothing is left to compare with.
             if parts_at is not None and not restart:
                 raise _diverged(identifier, parts_at, len(held.messages), len(history))
             if parts_at is not None or not archive.generations:
@@ -100,6 +110,8 @@ class Capturer:
             )
 
     def _catch_up(self, stream: str, archive: Archive) -> _Held:
+        if (erasures := self._ledger.store.revision(ERASURES)) != self._erasures:
+            self._held, self._erasures = {}, erasures  # What is remembered may have been erased.
         held = self._held.get(stream)
         if held is None or held.generation != len(archive.generations):
             held = _Held(len(archive.generations))

@@ -125,6 +125,8 @@ def prove(store: Store, seq: int, note: str | None) -> bytes:
     try:
         origin, size, root = checkpoint.unseal(note, None)
         if origin == checkpoint.origin_of(store.id) and seq <= size:
+            if size > store.head().seq:
+                raise damaged(f"it ends before event {size}, at which that checkpoint was signed")
             path = tree.path(seq - 1, size)
             if not merkle.includes(root, size, seq - 1, _leaves(store, seq - 1, seq)[0], path):
                 raise damaged("it does not extend that checkpoint")
@@ -140,7 +142,8 @@ def check_proof(proof: bytes, public_key: str | bytes) -> ProofCheck:
     trusted = signing.trusted_keys(public_key)
     with suppress(ValueError, TypeError, RecursionError, msgspec.DecodeError):
         bundle = msgspec.convert(json.loads(proof[:MAX_PROOF_BYTES]), _Proof)
-        row = Row(**bundle.event)  # type: ignore[arg-type]
+        # Columns are hashed as text, so only their types tell 1 from "1".
+        row = msgspec.convert(tuple(Row(**bundle.event)), Row)  # type: ignore[arg-type]
         try:
             origin, size, root = checkpoint.unseal(bundle.checkpoint, trusted)
         except InvalidNote as error:

@@ -2,6 +2,7 @@
 
 import os
 import tomllib
+from typing import Annotated
 
 import msgspec
 
@@ -11,7 +12,7 @@ from .home import home
 
 
 class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    checkpoint_folder: str | None = None
+    checkpoint_folder: Annotated[str, msgspec.Meta(pattern=r"^[^\x00]*$")] | None = None
 
 
 def load() -> Config:

@@ -68,20 +68,28 @@ def _find(ledger: Ledger, reference: str) -> str:
 
 
 def _with_companions(ledger: Ledger, stream: str) -> list[str]:
-    if kind_of(stream) == "archive":
+    streams = [stream]
+    generations = ledger.load(stream).state.generations if kind_of(stream) == "archive" else ()
+    for number in range(1, len(generations) + 1):
         with suppress(BadInput):
-            for item in archives.Stored(ledger.store, stream).items():
+            for item in archives.Stored(ledger.store, stream, number).items():
                 if isinstance(item, Header) and item.session and item.session.isprintable():
-                    return [stream, f"hook/{item.format}:{item.session}"]
-    return [stream]
+                    streams.append(f"hook/{item.format}:{item.session}")
+                    break
+    return streams
+
+
+def checked_reason(reason: str) -> str:
+    if not reason.strip():
+        raise BadInput("usage", "The reason must not be empty.", "It is kept for ever, so leave the secret out of it.")
+    return Secrets({}).redact(reason)
 
 
 def erase(ledger: Ledger, index: Index, erasures: list[Erasure], reason: str) -> None:
     """Only what the plan showed goes: content that arrived since is kept."""
-    if not reason.strip():
-        raise BadInput("usage", "The reason must not be empty.", "It is kept for ever, so leave the secret out of it.")
-    reason, blocked = Secrets({}).redact(reason), None
-    for erasure in erasures:
+    reason, blocked = checked_reason(reason), None
+    # Archives go last: only their content names their hook calls, which a repeat after a crash has to find.
+    for erasure in sorted(erasures, key=lambda erasure: kind_of(erasure.stream) == "archive"):
         fact = Erased(erasure.stream, erasure.through, this_user(), reason)
         try:
             if erasure.blobs:

@@ -9,6 +9,7 @@ import msgspec
 
 from . import blobs, building, chain, headnote, schema
 from .database import FAULTS
+from .erasure import ERASURES, erased_through
 from .errors import BadInput, damaged
 from .files import explain
 from .records import Blob, Head, Row
@@ -27,7 +28,7 @@ class _Header(_Line, tag="header"):
     log_id: str
 
 
-class _Content(msgspec.Struct):
+class _Content(msgspec.Struct, forbid_unknown_fields=True):
     salt: bytes
     codec: str
     body: bytes
@@ -60,11 +61,15 @@ def dump(store: Store) -> Iterator[bytes]:
     with closing(connection):
         try:
             connection.execute("BEGIN")
+            tombstones = connection.execute(f"SELECT {COLUMNS} FROM events WHERE stream = ?", (ERASURES,))
+            erased = erased_through(map(as_row, tombstones))
             yield _encoded(_Header(schema.FORMAT, store.id))
             for row in map(as_row, connection.execute(f"SELECT {COLUMNS} FROM events ORDER BY seq")):
                 blob = read_blob(connection, row.seq) if row.blob else None
                 if not chain.follows(head, row) or (blob and not blobs.matches(blob, row)):
                     raise damaged(f"event {head.seq + 1} is missing or was changed")
+                if row.blob and not blob and row.seq > erased.get(row.stream, 0):
+                    raise damaged(f"the content of event {row.seq} is missing, and no tombstone covers it")
                 yield _encoded(_Event(*row, content=_Content(*blob) if blob else None))
                 head = Head(row.seq, row.hash)
         except FAULTS as error:

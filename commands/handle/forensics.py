@@ -49,8 +49,9 @@ class ForensicMethods(Handle):
         confirm: Callable[[list[Erasure]], bool] | None = None,
     ) -> list[Erasure]:
         """Remove the content of a stream, or of all whose content is older, unless `confirm` says no."""
-        from ..erase import erase, plan
+        from ..erase import checked_reason, erase, plan
 
+        checked_reason(reason)  # Before anybody is asked.
         erasures = plan(self._ledger, stream, older_than)
         if not erasures or (confirm and not confirm(erasures)):
             return []
