@@ -122,10 +122,16 @@ else
     echo "demo: skipped, because tmux is not installed"
 fi
 
-step "Audit the log."
-run "evlog replay"
+step "Sign a checkpoint, and audit the log against it."
+run "evlog checkpoint >today.checkpoint"
+run "evlog replay --checkpoint today.checkpoint --public-key signer.pem"
 
 step "Backdate an event in a copy of the log. The audit names it."
 cp "$examples/tamper.py" .
 run "python3 tamper.py evlog/log.db tampered.db"
 run "evlog replay --log tampered.db" 1
+
+step "Zero the header of a backup. SQLite cannot open it, and salvage reads its pages."
+run "evlog backup broken.db"
+run "dd if=/dev/zero of=broken.db bs=100 count=1 conv=notrunc 2>/dev/null"
+run "evlog salvage broken.db --into saved.db"

@@ -58,6 +58,7 @@ def test_the_demo_runs_and_leaves_nothing_behind(cli, run, tmp_path):
     assert result.returncode == 0, result.stdout
     for shown in ("1 unchanged", "\nidentical\n", "cut short", "not run again", "INTACT", "DAMAGED", "chain.broken"):
         assert shown in result.stdout
+    assert re.search("A signed checkpoint anchors.*Nothing was lost", result.stdout, re.DOTALL), result.stdout
     assert re.search("done +add evlog's hooks.*hook.called.v1.*healthy", result.stdout, re.DOTALL), result.stdout
     story = "FAILED: leap.*\nOK\n.*protected_paths_changed.*PASSED: leap.*\nVALID.*receipt.other_tree"
     assert re.search(story, result.stdout, re.DOTALL), result.stdout
