@@ -27,6 +27,15 @@ test-clients: .venv/installed .clients/installed
 # SEED=N repeats a run.
 soak: .venv/installed
 	SOAK=1 $(BIN)/pytest --quiet -rsP tests/soak
+	$(BIN)/python tests/salvage/damage_campaign.py 1000
+
+FUZZ_SECONDS ?= 600
+
+fuzz: .venv/installed
+	$(BIN)/python -m pip install --quiet atheris
+	for parser in transcripts pages notes receipts; do \
+		$(BIN)/python tests/fuzz/fuzz.py $$parser .venv/fuzz -max_total_time=$(FUZZ_SECONDS) || exit; \
+	done
 
 lint: .venv/installed
 	$(BIN)/ruff check .
