@@ -9,14 +9,14 @@ import msgspec
 
 from ..eventstore import building, exchange, files
 from ..eventstore.errors import BadInput, Error, damaged
-from ..eventstore.records import Draft, kind_of
+from ..eventstore.records import Draft, Row, kind_of
 from ..eventstore.remains import Remains
 from ..eventstore.salvage import Losses, Salvage
 from ..eventstore.store import Store, timestamp
 from ..projections.audit import Audit
 from ..projections.registry import Registry
 from ..projections.replay import replay
-from ..projections.stream import encode, type_of
+from ..projections.stream import Unreadable, encode, type_of
 from ..projections.streams.archive import Grew
 from ..projections.streams.log import SALVAGES, Salvaged
 from .effects.files import printable
@@ -54,7 +54,7 @@ def salvage(damaged: StrPath, into: StrPath) -> Losses:
         raise files.missing(source)
     with building.staged(os.fspath(into)) as path:
         with closing(Remains(source, os.path.dirname(path))) as remains:
-            saved = Salvage(remains)
+            saved = Salvage(remains, _is_readable)
             losses = saved.losses
             if not losses.kept and not losses.source_id:
                 raise BadInput("salvage.nothing", f"No trace of a log is in {source}.", "Check the name.")
@@ -67,6 +67,16 @@ def salvage(damaged: StrPath, into: StrPath) -> Losses:
         with Store(path) as store:
             _mark_partial_archives(Ledger(store, Registry()), losses)
     return losses
+
+
+def _is_readable(row: Row) -> bool:
+    """A garbled event in a built-in stream would block writes to it, and look like a broken rule."""
+    try:
+        if stream_type := Registry().type_for(kind_of(row.stream)):
+            stream_type.decode(row.type, row.data)
+    except Unreadable:
+        return False
+    return True
 
 
 def _mark_partial_archives(ledger: Ledger, losses: Losses) -> None:

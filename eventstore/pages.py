@@ -6,6 +6,7 @@ Nothing found here is believed until a hash vouches for it. The layout is that o
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from itertools import pairwise
 from mmap import mmap
 
 Bytes = bytes | mmap
@@ -25,20 +26,17 @@ _BROKEN = (IndexError, ValueError)
 Pages = Callable[[int], bytes]
 
 
-def records(database: Bytes, wal: Bytes) -> Iterator[Record]:
-    """Every version of every record, so with repeats."""
+def records(database: Bytes, wal: Bytes, *, superseded: bool = True) -> Iterator[Record]:
+    """Every version of every record, so with repeats. Without `superseded`, each page's newest version only."""
     stated = int.from_bytes(database[16:18])
     for size in {DEFAULT_PAGE_SIZE, *([stated] if stated >= 512 and stated.bit_count() == 1 else [])}:
-        yield from _File(database, wal, size).records()
+        yield from _File(database, wal, size, superseded).records()
 
 
 class _File:
-    def __init__(self, database: Bytes, wal: Bytes, size: int) -> None:
-        self._database, self._wal, self._size = database, wal, size
-        starts = range(_WAL_HEADER, len(wal) - _FRAME_HEADER, _FRAME_HEADER + size)
-        # Frames from before the WAL was last reset have other salts, and may hold what was erased since.
-        salts = {wal[16:24], wal[_WAL_HEADER + 8 : _WAL_HEADER + 16]}
-        self._frames = [at for at in starts if any(_mostly_equal(wal[at + 8 : at + 16], salt) for salt in salts)]
+    def __init__(self, database: Bytes, wal: Bytes, size: int, superseded: bool) -> None:
+        self._database, self._wal, self._size, self._superseded = database, wal, size, superseded
+        self._frames = _frames(wal, size)
         self._newest = {int.from_bytes(wal[at : at + 4]): at for at in self._frames}
 
     def _stored(self, number: int) -> bytes:
@@ -52,8 +50,9 @@ class _File:
 
     def records(self) -> Iterator[Record]:
         for number in range(2, -(-len(self._database) // self._size) + 1):
-            yield from self._in_page(self._stored(number))
-        for at in self._frames:
+            if self._superseded or number not in self._newest:
+                yield from self._in_page(self._stored(number))
+        for at in self._frames if self._superseded else self._newest.values():
             yield from self._in_page(self._framed(at))
 
     def _in_page(self, page: bytes) -> Iterator[Record]:
@@ -86,7 +85,7 @@ class _File:
             local = local if local <= self._size - 35 else least
             if _layout(page[at : at + local])[1] != length:
                 return []
-            for pages in (self._current, self._stored) if self._frames else (self._stored,):
+            for pages in (self._current, self._stored) if self._frames and self._superseded else (self._current,):
                 payload = self._overflowed(page[at : at + local + 4], length, pages)
                 with suppress(*_BROKEN):
                     found += [record for record in [(rowid, _values(payload))] if record not in found]
@@ -99,6 +98,17 @@ class _File:
             following = int.from_bytes(page[:4])
             payload += page[4:]
         return bytes(payload[:length])
+
+
+def _frames(wal: Bytes, size: int) -> range:
+    """Where the frames start. Those from before the last reset come last, and may hold what was erased since."""
+    starts = range(_WAL_HEADER, len(wal) - _FRAME_HEADER, _FRAME_HEADER + size)
+    salts = [wal[16:24], *(wal[at + 8 : at + 16] for at in starts)]
+    # The header's salt, or if the start of the file is damaged, the first that two neighbours share.
+    shared = next((first for first, second in pairwise(salts) if any(first) and _mostly_equal(first, second)), None)
+    current = [salt for salt in (*salts[:2], shared) if salt and any(salt)]
+    matching = (number for number, salt in enumerate(salts) if any(_mostly_equal(salt, one) for one in current))
+    return starts[: max(matching, default=0)]
 
 
 def _mostly_equal(first: bytes, second: bytes) -> bool:

@@ -10,6 +10,7 @@ from contextlib import ExitStack, closing, suppress
 from itertools import groupby
 
 from . import blobs, files, headnote, pages
+from .erasure import ERASURES
 from .errors import unavailable
 from .records import Blob, Row
 from .store import COLUMNS, LAST_SEQ, as_row
@@ -20,6 +21,8 @@ CREATE TABLE events ({COLUMNS}, fingerprint, PRIMARY KEY (seq, fingerprint));
 CREATE TABLE blobs (digest PRIMARY KEY, salt, codec, body);
 CREATE TABLE places (seq PRIMARY KEY, stream) WITHOUT ROWID;
 CREATE TABLE deleted (seq INTEGER PRIMARY KEY);
+CREATE TABLE committed (seq INTEGER PRIMARY KEY);
+CREATE TABLE newest_blobs (digest PRIMARY KEY);
 """
 _COPY = "import shutil, sys; shutil.copyfile(*sys.argv[1:])"
 _UNREADABLE = (sqlite3.Error, UnicodeError, MemoryError, OverflowError)
@@ -38,21 +41,40 @@ class Remains:
             _copy_elsewhere(damaged + suffix, copy + suffix)
         had_wal = os.path.getsize(copy + "-wal") > 0
         with ExitStack() as stack:  # Before SQLite sees the copy, which it may tidy.
-            for rowid, values in pages.records(*(_mapped(stack, copy + suffix) for suffix in ("", "-wal"))):
+            database, wal = (_mapped(stack, copy + suffix) for suffix in ("", "-wal"))
+            for rowid, values in pages.records(database, wal):
                 self._take(rowid, values)
+            if had_wal and self.scratch.execute("SELECT 1 FROM places WHERE stream = ?", (ERASURES,)).fetchone():
+                self._note_newest_blobs(pages.records(database, wal, superseded=False))
+            else:
+                self.scratch.execute("INSERT INTO newest_blobs SELECT digest FROM blobs")
         with suppress(*_UNREADABLE), closing(files.connect(copy, "ro")) as connection:
             self._ask_sqlite(connection, os.path.getsize(copy) + os.path.getsize(copy + "-wal"), had_wal)
 
     def close(self) -> None:
         self.scratch.close()
 
+    def _note_newest_blobs(self, records: Iterator[pages.Record]) -> None:
+        for _, values in records:
+            match values:
+                case [_, bytes(salt), str(codec), bytes(body)]:
+                    digest = blobs.digest(Blob(salt, codec, body))
+                    self.scratch.execute("INSERT OR IGNORE INTO newest_blobs VALUES (?)", (digest,))
+
+    def forget_superseded_blobs(self) -> None:
+        """For when a tombstone is lost: what only an older version of a page holds may be what it erased."""
+        self.scratch.execute("DELETE FROM blobs WHERE digest NOT IN newest_blobs")
+
     def _ask_sqlite(self, connection: sqlite3.Connection, size: int, had_wal: bool) -> None:
         budget = iter(range(size // _PATIENCE + 1000))
         connection.set_progress_handler(lambda: next(budget, None) is None, 10_000)
-        for query in ("SELECT NULL, id FROM log", f"SELECT seq, {COLUMNS} FROM events", "SELECT seq, * FROM blobs"):
+        for query in ("SELECT 1, id FROM log", f"SELECT rowid, {COLUMNS} FROM events", "SELECT rowid, * FROM blobs"):
             with suppress(*_UNREADABLE):
                 for rowid, *values in connection.execute(query):
-                    self._take(rowid or 1, values)
+                    self._take(rowid, values)
+        with suppress(*_UNREADABLE):
+            seqs = connection.execute("SELECT rowid FROM events NOT INDEXED")
+            self.scratch.executemany("INSERT OR IGNORE INTO committed VALUES (?)", seqs)
         if connection.execute("PRAGMA integrity_check(blobs)").fetchone() == ("ok",):
             # A sound table that lacks a blob means that it was deleted. Old copies of it are not used.
             gone = "SELECT seq FROM events WHERE blob IS NOT NULL AND seq NOT IN (SELECT seq FROM blobs)"
@@ -84,6 +106,15 @@ class Remains:
         query = "SELECT salt, codec, body FROM blobs WHERE digest = ? AND ? NOT IN deleted"
         found = self.scratch.execute(query, (row.blob, row.seq)).fetchone()
         return Blob(*found) if found else None
+
+    def end_after(self, seq: int) -> int:
+        """How far the log went on. Past a head note only SQLite's word counts: the rest was never acknowledged."""
+        tables = ["committed"] if self.note else ["events", "places"]
+        while any(
+            self.scratch.execute(f"SELECT 1 FROM {name} WHERE seq = ?", (seq + 1,)).fetchone() for name in tables
+        ):
+            seq += 1
+        return seq
 
     def streams_of(self, first: int, last: int) -> list[tuple[str, int]]:
         query = "SELECT stream, count(*) FROM places WHERE seq BETWEEN ? AND ? GROUP BY stream"

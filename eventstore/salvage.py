@@ -3,16 +3,16 @@
 import json
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import chain as joined
 from itertools import groupby, pairwise
 
 import msgspec
 
 from . import blobs, chain, data
-from .erasure import ERASED, ERASURES, erased_through
+from .erasure import ERASURES, erased_through
 from .errors import BadInput
-from .records import Blob, Draft, Head, Row, check_name, check_stream
+from .records import Blob, Draft, Head, Row, check_name, check_stream, kind_of
 from .remains import Remains
 from .store import COLUMNS, as_row
 
@@ -59,7 +59,7 @@ def _well_formed(row: Row) -> bool:
     return "\n" not in row.data
 
 
-def _sifted(remains: Remains) -> Iterator[tuple[Row, bool]]:
+def _sifted(remains: Remains, plausible: Callable[[Row], bool]) -> Iterator[tuple[Row, bool]]:
     """The one version of each event to keep, and whether a hash vouches for it."""
     seq, hashes, certain = 0, {chain.origin(log_id).hash for log_id in remains.log_ids}, bool(remains.note)
     for versions, later in pairwise(joined(remains.versions(), [[]])):
@@ -79,6 +79,7 @@ def _sifted(remains: Remains) -> Iterator[tuple[Row, bool]]:
             hashes, certain = {vouched[0][1]}, True
             continue
         # After a sure hash, a row that does not fit was changed. One that is alone may be noise.
+        sound = list(filter(plausible, sound))
         linked = [row for row in sound if row.hash == noted or any(_fits(row.hash, next_) for next_ in following)]
         alone = [row for row in sound if remains.streams_of(seq, seq) == [(row.stream, 1)]]
         if not certain and (linked or alone):
@@ -87,7 +88,8 @@ def _sifted(remains: Remains) -> Iterator[tuple[Row, bool]]:
 
 
 class Salvage:
-    def __init__(self, remains: Remains) -> None:
+    def __init__(self, remains: Remains, plausible: Callable[[Row], bool] = lambda row: True) -> None:
+        """An event that no hash vouches for is kept only if it is `plausible`."""
         self._remains = remains
         self._scratch = remains.scratch
         note = remains.note
@@ -98,13 +100,25 @@ class Salvage:
         # Even a tombstone that nothing vouches for is obeyed.
         self._erased = erased_through(row for rows in remains.versions() for row in rows if row.stream == ERASURES)
         self._scratch.execute(f"CREATE TABLE kept ({COLUMNS}, vouched, PRIMARY KEY (seq))")
-        chosen = ((*row, vouched) for row, vouched in _sifted(remains))
+        chosen = ((*row, vouched) for row, vouched in _sifted(remains, plausible))
         self._scratch.executemany(f"INSERT INTO kept VALUES ({'?,' * 10}?)", chosen)
-        if note:  # Past the note, half a commit is one that was being written and was never acknowledged.
+        end = remains.end_after(note.head.seq) if note else 0
+        if note:  # Past the end, half a commit is one that was being written and was never acknowledged.
             unfinished = "DELETE FROM kept WHERE seq > ? AND (commit_end > (SELECT max(seq) FROM kept))"
-            self._scratch.execute(unfinished, (note.head.seq,))
+            self._scratch.execute(unfinished, (end,))
+        else:
+            [reached] = self._scratch.execute("SELECT max(iif(vouched, commit_end, seq)) FROM kept").fetchone()
+            end = remains.end_after(reached or 0)
         self._tombstoned = erased_through(row for row in self._kept() if row.stream == ERASURES)
-        self._count_losses(note.head.seq if note else 0)
+        self._count_lost_events(end)
+        if ERASURES in self.losses.lost_streams or self._doubts_a_tombstone():
+            remains.forget_superseded_blobs()
+        for row in self._kept():
+            if row.blob and self._content(row)[0] is None:
+                _extend(self.losses.lost_blobs.setdefault(row.stream, []), row.seq)
+
+    def _doubts_a_tombstone(self) -> bool:
+        return any(ERASURES in dict(self._remains.streams_of(*span)) for span in self.losses.unvouched)
 
     def _kept(self) -> Iterator[Row]:
         return map(as_row, self._scratch.execute(f"SELECT {COLUMNS} FROM kept ORDER BY seq"))
@@ -116,14 +130,12 @@ class Salvage:
         blob = self._remains.blob_of(row) if row.blob else None
         return row.blob if blob else None, blob
 
-    def _count_losses(self, noted_end: int) -> None:
+    def _count_lost_events(self, log_end: int) -> None:
         losses, last = self.losses, 0
         for row in self._kept():
             losses.lost += [(last + 1, row.seq - 1)] * (row.seq > last + 1)
             losses.kept, last = losses.kept + 1, row.seq
-            if row.blob and self._content(row)[0] is None:
-                _extend(losses.lost_blobs.setdefault(row.stream, []), row.seq)
-        losses.lost += [(last + 1, noted_end)] * (noted_end > last)
+        losses.lost += [(last + 1, log_end)] * (log_end > last)
         for (seq,) in self._scratch.execute("SELECT seq FROM kept WHERE NOT vouched ORDER BY seq"):
             _extend(losses.unvouched, seq)
         streams: Counter[str] = Counter()
@@ -149,10 +161,12 @@ class Salvage:
             head = Head(new[-1].seq, new[-1].hash)
 
     def _data(self, row: Row) -> str:
-        """A tombstone names a seq, which has to follow the renumbering."""
-        if (row.stream, row.type) != (ERASURES, ERASED) or not (through := erased_through([row]).values()):
+        """A tombstone names a seq, as does an earlier salvage's record. It has to follow the renumbering."""
+        fields = json.loads(row.data) if kind_of(row.stream) == "log" else None
+        if not isinstance(fields, dict) or type(old := fields.get("through")) is not int:
             return row.data
-        old = max(through)
+        if row.stream == ERASURES:
+            old = min(old, row.seq)
         gaps = self.losses.lost[: bisect_right(self.losses.lost, (old + 1, 0))]
         new = 1 + old - sum(min(end, old) - first + 1 for first, end in gaps)
-        return data.encode(json.loads(row.data) | {"through": new})
+        return data.encode(fields | {"through": new})

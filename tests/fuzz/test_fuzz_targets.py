@@ -1,0 +1,28 @@
+"""The fuzzer's targets on their seeds and on seeded mutations of them, without atheris."""
+
+import random
+
+import pytest
+from fuzz_targets import CHECKPOINT, PUBLIC, RECEIPT, TARGETS, VERIFICATION, WAL_FOLLOWS, page_seeds
+
+from evlog.eventstore import checkpoint, pages
+from evlog.projections import receipts
+
+
+@pytest.mark.parametrize("name", TARGETS)
+def test_a_target_holds_for_mutated_seeds(name):
+    target, make_seeds = TARGETS[name]
+    rng, seeds = random.Random(0), make_seeds()
+    for _ in range(60):
+        data = bytearray(rng.choice(seeds))
+        start = rng.randrange(len(data))
+        data[start : start + rng.randrange(3)] = rng.randbytes(rng.randrange(3))
+        target(bytes(data))
+
+
+def test_the_seeds_are_valid():
+    assert receipts.unseal(RECEIPT, [PUBLIC]) == VERIFICATION
+    assert checkpoint.unseal(TARGETS["notes"][1]()[0].decode(), [PUBLIC]) == CHECKPOINT
+    for seed in page_seeds():
+        database, _, wal = seed.partition(WAL_FOLLOWS)
+        assert {rowid for rowid, values in pages.records(database, wal) if len(values) == 10} == {1, 2, 3}
