@@ -104,11 +104,18 @@ def _frames(wal: Bytes, size: int) -> range:
     """Where the frames start. Those from before the last reset come last, and may hold what was erased since."""
     starts = range(_WAL_HEADER, len(wal) - _FRAME_HEADER, _FRAME_HEADER + size)
     salts = [wal[16:24], *(wal[at + 8 : at + 16] for at in starts)]
-    # The header's salt, or if the start of the file is damaged, the first that two neighbours share.
+    current = [salt for salt in salts[:2] if any(salt)]
+    # The start of the file may be damaged, so the first salt that two neighbours share counts too, unless it is older.
     shared = next((first for first, second in pairwise(salts) if any(first) and _mostly_equal(first, second)), None)
-    current = [salt for salt in (*salts[:2], shared) if salt and any(salt)]
+    if shared and not any(_came_before(shared, salt) for salt in current):
+        current.append(shared)
     matching = (number for number, salt in enumerate(salts) if any(_mostly_equal(salt, one) for one in current))
     return starts[: max(matching, default=0)]
+
+
+def _came_before(salt: bytes, other: bytes) -> bool:
+    """Each reset adds one to a salt's first half."""
+    return 0 < (int.from_bytes(other[:4]) - int.from_bytes(salt[:4])) % (1 << 32) < 1 << 16
 
 
 def _mostly_equal(first: bytes, second: bytes) -> bool:
