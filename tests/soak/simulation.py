@@ -16,9 +16,12 @@ from evlog.commands.run import new_stream
 
 PRELOAD = [
     "soak.simulated_world",
+    *(f"evlog.commands.{name}" for name in ("verify", "erase", "copies", "capture", "checkpoints", "processes")),
+    *(f"evlog.projections.{name}" for name in ("replay", "catalogue", "conversation")),
     "cryptography.hazmat.primitives.serialization",
-    *(f"evlog.commands.{name}" for name in ("verify", "erase", "copies", "capture", "checkpoints")),
-    "evlog.projections.replay",
+    "cryptography.hazmat.backends.openssl",
+    "rich.console",
+    "zstandard",
 ]
 STEPS = (
     *["append", "import_file", "run", "verify"] * 2,
@@ -80,6 +83,7 @@ class Simulation:
             self.kill = Kill(dice.choice(["before", "after"]), dice.randint(1, commits))
         if faults and dice.random() < 0.1:
             self.shift = dice.choice([-400 * _DAY, -3600, -5, 0, 3600, 400 * _DAY])
+            self.tree = None  # Its receipt may have expired, and then it is rightly checked again.
             self.seen["clock jumps"] += 1
         if faults and dice.random() < 0.1:
             for path in self.cli.home.glob("log.db.index*"):

@@ -29,10 +29,10 @@ class User:
     """Tries each kind of command, and remembers which of them said that they had worked."""
 
     def __init__(self, crasher):
-        self.crasher, self.rounds, self.worked = crasher, 0, set()
+        self.crasher, self.rounds, self.worked, self.env = crasher, 0, set(), {}
 
     def attempt(self, *arguments, failure=5, **options):
-        done = self.crasher.run(*arguments, **options)
+        done = self.crasher.run(*arguments, env=self.env, **options)
         if done.status:
             assert done.status == failure and b"[log.unavailable]" in done.stderr, (arguments, done)
         return not done.status
@@ -50,7 +50,7 @@ class User:
             "tick": self.attempt("tick"),
             "checkpoint": self.attempt("checkpoint"),
         }
-        hook = self.crasher.run("hook", "claude", input=json.dumps({"session_id": name}).encode())
+        hook = self.crasher.run("hook", "claude", env=self.env, input=json.dumps({"session_id": name}).encode())
         assert (hook.status, hook.stdout, hook.stderr) == (0, b"", b""), hook
         self.worked |= {(name, command) for command, worked in results.items() if worked}
         return list(results.values())
@@ -109,7 +109,7 @@ def make_read_only(user, home):
 
 @needs_mounts
 def test_a_full_disk(cli):
-    spares = list(range(0, 200, 8)) if FULL else [0, 72]  # KiB, so that the disk fills at different writes.
+    spares = list(range(0, 200, 8)) if FULL else [0]  # KiB, so that the disk fills at different writes.
     apart(cli, on_a_small_disk, "fill_up", spares, prefix=disks.PRIVATELY)
 
 
@@ -146,13 +146,11 @@ def test_a_stopped_lock_holder(cli, log, ending):
 
 def test_a_clock_that_jumps_back(cli, log, monkeypatch):
     monkeypatch.chdir(cli.cwd)
-    for shift in (400 * 86_400, 0):
-        with Crasher(SimpleNamespace(env=cli.env | {"CLOCK_SHIFT": str(shift)}, cwd="."), PRELOAD) as crasher:
-            if shift:
-                user = User(crasher)
-                assert all(user.write())
-            else:
-                user.crasher = crasher
-                user.carry_on()
+    with Crasher(cli, PRELOAD) as crasher:
+        user = User(crasher)
+        user.env = {"CLOCK_SHIFT": str(400 * 86_400)}
+        assert all(user.write())
+        user.env = {}
+        user.carry_on()
     times = [record.at for record in log.read()]
     assert times[0] > times[-1]
