@@ -16,11 +16,13 @@ from ..projections.registry import BUILT_IN
 from ..projections.stream import encode, type_of
 from ..projections.streams.log import Erased
 from ..projections.transcripts.view import Header
+from . import spool
 from .effects.identity import this_user
 from .redaction import Secrets
 from .tick import drain_spool
 from .transact import Ledger
 
+_HOOK_LIFETIME = 2.0  # A half-written call that is older than this was left by a killed hook.
 _BY_ID = ("archive", "process", "transfer", "objective")
 
 
@@ -102,5 +104,6 @@ def erase(ledger: Ledger, index: Index, erasures: list[Erasure], reason: str) ->
             again = command("erase", erasure.stream, "--reason", reason, "--yes")
             blocked = Refused(error.code, error.message, f"Let that reader finish, then: {again}")
     index.discard()
+    spool.tidy(ledger.store.path, _HOOK_LIFETIME)
     if blocked:
         raise blocked

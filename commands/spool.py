@@ -87,14 +87,14 @@ def waiting(log: str) -> Iterator[str]:
             yield entry.path
 
 
-def tidy(log: str) -> None:
+def tidy(log: str, abandoned_after: float = _ABANDONED_AFTER) -> None:
     """Removes what killed hooks left half written, and each empty spool that no sandbox is using."""
     import re
 
     for folder in folders_of(log):
         with suppress(OSError):
             for entry in _entries(folder):
-                if re.fullmatch(rf"\.{_NAME}", entry.name) and time.time() - entry.stat().st_mtime > _ABANDONED_AFTER:
+                if re.fullmatch(rf"\.{_NAME}", entry.name) and time.time() - entry.stat().st_mtime > abandoned_after:
                     os.unlink(entry.path)
             claim = _claim(folder)
             try:
