@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from .commands.signing import check_receipt as check_receipt
     from .commands.signing import public_key as public_key
     from .commands.sources import SourceSummary as SourceSummary
+    from .commands.status import Status as Status
     from .commands.tick import Tick as Tick
     from .commands.watch import Activity as Activity
     from .eventstore.errors import BadInput as BadInput
@@ -43,6 +44,7 @@ if TYPE_CHECKING:
     from .projections.projection import Record as Record
     from .projections.receipts import Verification as Verification
     from .projections.runs import Run as Run
+    from .projections.search import Hit as Hit
     from .projections.sessions import SessionSummary as SessionSummary
     from .projections.sessions import TransferSummary as TransferSummary
     from .projections.stream import Fact as Fact
@@ -50,6 +52,7 @@ if TYPE_CHECKING:
     from .projections.stream import StreamType as StreamType
     from .projections.transcripts.view import Entry as Entry
     from .projections.transcripts.view import Oddity as Oddity
+    from .projections.usage import UsageRow as UsageRow
 
     open = open_log
 else:
@@ -73,6 +76,9 @@ else:
         "commands.copies": ["load", "salvage"],
         "commands.erase": ["Erasure"],
         "eventstore.salvage": ["Losses"],
+        "commands.status": ["Status"],
+        "projections.search": ["Hit"],
+        "projections.usage": ["UsageRow"],
         "commands.watch": ["Activity"],
         "eventstore.errors": ["BadInput", "Conflict", "Error", "Failure", "Refused", "Unknown"],
         "projections.audit": ["Audit"],

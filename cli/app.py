@@ -12,6 +12,7 @@ import typer
 from ..commands.handle import Log, open_log
 from ..eventstore.errors import BadInput
 from . import render
+from .overview import GroupedByTask
 
 F = TypeVar("F", bound=Callable[..., int | None])
 
@@ -19,7 +20,7 @@ app = typer.Typer(
     name="evlog",
     help="A flight recorder for coding agents: a tamper-evident log of what they did, and what is proven.",
     rich_markup_mode=None,
-    add_completion=False,
+    cls=GroupedByTask,
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
@@ -95,7 +96,7 @@ def command(name: str, example: str, parent: typer.Typer = app, **settings: Any)
 
 
 def group(name: str, summary: str) -> typer.Typer:
-    commands = typer.Typer(help=summary, rich_markup_mode=None)
+    commands = typer.Typer(help=summary, add_completion=False, rich_markup_mode=None)
     commands.callback(help=summary)(with_shared_options(lambda: None))
     app.add_typer(commands, name=name)
     return commands

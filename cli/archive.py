@@ -20,6 +20,7 @@ archive = group("archive", "List, read and export archived transcripts.")
 ArchiveId = Annotated[str, Argument(help="An archive's id, the start of it, or its source's path.")]
 Generation = Annotated[int | None, Option(metavar="N", help="Counted from 1. Default: the newest.")]
 
+_BEFORE, _AFTER = 2, 4
 _BRIEF_LINES = 8
 _BRIEF_CHARACTERS = 800
 _STYLES = {"prompt": "bold cyan", "answer": "bold green", "call": "yellow", "result": "yellow"}
@@ -61,6 +62,7 @@ def show(
     id: ArchiveId,
     generation: Generation = None,
     full: Annotated[bool, Option("--full", help="Do not shorten tool calls, results and context.")] = False,
+    at: Annotated[int | None, Option(metavar="N", min=1, help="Only around this step, as search names it.")] = None,
 ) -> None:
     """Show an archive as a conversation."""
     with call.reader() as log:
@@ -69,7 +71,7 @@ def show(
         if call.json:
             _stream_json(conversation)
         else:
-            _print_conversation(conversation, full)
+            _print_conversation(conversation, full, at)
 
 
 @command("export", "evlog archive export 3f2a > session.jsonl", archive)
@@ -172,7 +174,7 @@ def _stream_json(conversation: "Conversation") -> None:
     render.raw(b'],"oddities":' + render.to_json(oddities) + b"}\n")
 
 
-def _print_conversation(conversation: "Conversation", full: bool) -> None:
+def _print_conversation(conversation: "Conversation", full: bool, at: int | None) -> None:
     from ..projections.transcripts.view import Oddity
 
     render.say(f"{conversation.id}  {render.one_line(conversation.source or 'captured')}", "bold")
@@ -180,11 +182,17 @@ def _print_conversation(conversation: "Conversation", full: bool) -> None:
         unit = "byte" if conversation.source else "position"
         parting = f", parting from the one before at {unit} {conversation.parts_at}" * (conversation.generation > 1)
         render.say(f"generation {conversation.generation} of {conversation.generations}{parting}")
+    position = 0
     for item in conversation.entries():
+        position += not isinstance(item, Oddity)
+        if at and position > at + _AFTER:
+            break
+        if at and position < at - _BEFORE:
+            continue
         if isinstance(item, Oddity):
             render.say(f"\n[oddity] {item.code} at byte {item.offset}, {render.size(item.length)}", "red")
         elif item.text or item.kind in ("call", "result", "compaction"):
-            _print_entry(item, full)
+            _print_entry(item, full or position == at)
 
 
 def _print_entry(entry: "Entry", full: bool) -> None:

@@ -12,6 +12,7 @@ import typer
 from ..eventstore.errors import BadInput, Error, Failure
 from . import render
 from .app import app, call, with_shared_options
+from .overview import print_status
 
 # Only the module of the command that was asked for is loaded.
 MODULES = {
@@ -29,6 +30,7 @@ MODULES = {
     "context": ["context"],
     "checkpoint": ["checkpoint", "prove", "proof"],
     "copies": ["backup", "export", "load", "salvage", "erase"],
+    "reading": ["search", "usage", "sql", "report"],
     "events": ["append", "events"],
 }
 _RUN_FAILED = 125
@@ -49,7 +51,7 @@ def root(
         call.show({"version": number}, lambda: render.say(f"evlog {number}"))
         raise typer.Exit
     if context.invoked_subcommand is None:
-        render.say(context.get_help())
+        print_status()
 
 
 def load_commands(word: str = "") -> None:
@@ -89,6 +91,8 @@ def _run(arguments: list[str]) -> int:
     as_json = "--json" in takewhile(lambda word: word != "--", arguments)
     load_commands(*arguments[:1])
     command = typer.main.get_command(app)
+    if "_EVLOG_COMPLETE" in os.environ:
+        command.main(prog_name="evlog")  # The shell is asking; this answers and exits.
     try:
         with command.make_context("evlog", arguments) as context:
             try:

@@ -31,6 +31,17 @@ def say(text: object = "", style: str | None = None) -> None:
         print(safe(text))
 
 
+def highlighted(text: str, spans: Iterable[tuple[int, int]]) -> None:
+    """In bold on a terminal, and plain elsewhere."""
+    from rich.text import Text
+
+    line, position = Text(), 0
+    for start, end in spans:
+        line.append(safe(text[position:start])).append(safe(text[start:end]), "bold yellow")
+        position = end
+    _console().print(line.append(safe(text[position:])), soft_wrap=True)
+
+
 def warn(text: object) -> None:
     print(safe(text), file=sys.stderr)
 

@@ -41,7 +41,7 @@ def sections(path: str, command: Any, shared: set[str]) -> Iterator[str]:
 def page() -> str:
     load_commands()
     root = typer.main.get_command(app)
-    shared = [parameter for parameter in root.params if parameter.name != "version"]
+    shared = [parameter for parameter in root.params if parameter.name in ("json", "log", "plugin")]
     introduction = PAGE.read_text().partition(MARKER)[0]
     options = f"## Shared options\n\nThese are accepted before or after any subcommand.\n\n{table(shared)}"
     return "\n".join([introduction + MARKER, options, *sections("evlog", root, {p.name for p in shared})])

@@ -16,11 +16,13 @@ LOCK_SUFFIX = ".lock"
 _SIDECARS = ("-wal", "-shm", headnote.SUFFIX)
 
 
-def connect(path: str, mode: str = "rw", timeout: float = DEFAULT_TIMEOUT) -> sqlite3.Connection:
+def uri(path: str, mode: str) -> str:
     escaped = "".join(f"%{byte:02x}" for byte in os.fsencode(path))
-    connection = sqlite3.connect(
-        f"file:{escaped}?mode={mode}", timeout, isolation_level=None, check_same_thread=False, uri=True
-    )
+    return f"file:{escaped}?mode={mode}"
+
+
+def connect(path: str, mode: str = "rw", timeout: float = DEFAULT_TIMEOUT) -> sqlite3.Connection:
+    connection = sqlite3.connect(uri(path, mode), timeout, isolation_level=None, check_same_thread=False, uri=True)
     try:
         connection.execute("PRAGMA synchronous = FULL")  # Also the first read: it fails for a bad file.
         connection.execute("PRAGMA fullfsync = ON")

@@ -8,7 +8,7 @@ import msgspec
 
 from ..eventstore.errors import BadInput
 from .archives import Stored
-from .index import Index, select
+from .index import Index, T, select
 from .transcripts.exchanges import Pairing
 from .transcripts.view import Entry, Header, Oddity, Usage
 
@@ -72,14 +72,26 @@ _UNKNOWN_USAGE = dict.fromkeys(["input_tokens", "cached_tokens", "output_tokens"
 
 
 def summaries(index: Index, progress: Callable[[int, int], None] | None = None) -> list[ArchiveSummary]:
+    return with_archives_read(index, _summaries, progress)
+
+
+def with_archives_read(
+    index: Index, work: Callable[[sqlite3.Connection], T], progress: Callable[[int, int], None] | None = None
+) -> T:
     """Reads only the archives that changed since the last call."""
+
+    def finish(connection: sqlite3.Connection) -> T:
+        # Something may have been imported, or the index deleted, since the first look.
+        _read_all(index, connection.execute(_STALE).fetchall(), connection)
+        return work(connection)
+
     stale = index.use(lambda connection: connection.execute(_STALE).fetchall())
     # Small archives share a transaction; other users of the index get a turn between them.
     for done in range(0, len(stale), _PER_TURN):
         if progress:
             progress(done, len(stale))
         index.use(partial(_read_all, index, stale[done : done + _PER_TURN]))
-    return index.use(partial(_summaries, index))
+    return index.use(finish)
 
 
 def _read_all(index: Index, stale: list[tuple[str, int]], connection: sqlite3.Connection) -> None:
@@ -146,9 +158,7 @@ class _Tally:
                     self.header = item
 
 
-def _summaries(index: Index, connection: sqlite3.Connection) -> list[ArchiveSummary]:
-    # Something may have been imported, or the index deleted, since the first look.
-    _read_all(index, connection.execute(_STALE).fetchall(), connection)
+def _summaries(connection: sqlite3.Connection) -> list[ArchiveSummary]:
     for archive, rank in connection.execute("SELECT id, rank FROM archives WHERE totals IS NULL").fetchall():
         connection.execute(f"UPDATE archives SET totals = ({_TOTALS}) WHERE id = ?1", (archive, rank))
     query = "SELECT format, session, cwd, began, ended, usage_known, oddities, totals FROM archives WHERE stream = ?"

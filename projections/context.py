@@ -73,7 +73,7 @@ def budget(input_tokens: int, window: int, reserve: int, method: str, ratio: flo
     return Budget(percent(input_tokens, window), margin, limit, math.floor(limit * Fraction(str(ratio))))
 
 
-def _main_thread(items: Iterable[Item]) -> Iterator[Item]:
+def main_thread(items: Iterable[Item]) -> Iterator[Item]:
     """A sub-agent has a context of its own, unless the whole file is its. A usage belongs to the step after it."""
     in_main = False
     held: list[Usage] = []
@@ -98,7 +98,7 @@ class _Reported:
         self.outdated = after_result = False
         responses: dict[object, Usage] = {}
         last = Entry("notice", 0)
-        for position, item in enumerate(_main_thread(stored.items())):
+        for position, item in enumerate(main_thread(stored.items())):
             if isinstance(item, Usage) and item.input_tokens:  # No request is empty, so 0 is no measurement.
                 if item.key not in responses:
                     self.offset, self.outdated, after_result = last.offset, False, last.kind == "result"
@@ -162,7 +162,7 @@ def messages_of(stored: Stored) -> list[Json]:
     if stored.archive.source is None:
         return [json.loads(line) for chunk in stored.chunks() for line in chunk.split(b"\n")[:-1]]
     found: list[Json] = []
-    for entry in (item for item in _main_thread(stored.items()) if isinstance(item, Entry)):
+    for entry in (item for item in main_thread(stored.items()) if isinstance(item, Entry)):
         if entry.kind == "call":
             arguments = entry.arguments if isinstance(entry.arguments, str) else json.dumps(entry.arguments)
             call = {"id": entry.call_id, "type": "function", "function": {"name": entry.tool, "arguments": arguments}}

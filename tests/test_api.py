@@ -16,6 +16,7 @@ NAMES = {
     *("SessionSummary", "SessionDetail", "TransferSummary"),
     *("Compaction", "Context", "Check", "doctor", "Setup", "setup", "SourceSummary", "Tick"),
     *("ProofCheck", "check_proof", "load", "salvage", "Losses", "Erasure"),
+    *("Status", "Hit", "UsageRow"),
     *("Run", "Activity", "Incident"),
     *("StreamType", "Fact", "State", "Projection"),
     *("Imported", "Captured", "ArchiveSummary", "Conversation", "Entry", "Oddity"),
@@ -29,6 +30,7 @@ HANDLE = {
     *("attach", "start_session", "detach", "note", "sessions", "session", "send", "transfers", "transfer"),
     *("context", "compact", "add_source", "remove_source", "sources", "tick"),
     *("checkpoint", "prove", "backup", "export", "erase"),
+    *("status", "search", "usage", "sql", "report"),
     *("run", "runs", "output", "excerpt", "stop", "recover", "resolve"),
 }
 

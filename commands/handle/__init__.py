@@ -16,9 +16,9 @@ from ...projections.registry import Registry
 from ..home import log_location
 from .archives import ArchiveMethods
 from .base import StrPath
-from .events import EventMethods
 from .forensics import ForensicMethods
 from .objectives import ObjectiveMethods
+from .reading import ReadingMethods
 from .runs import RunMethods
 from .sessions import SessionMethods
 from .watching import WatchMethods
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from .base import Plugin
 
 
-class Log(EventMethods, ArchiveMethods, RunMethods, ObjectiveMethods, SessionMethods, WatchMethods, ForensicMethods):
+class Log(ReadingMethods, ArchiveMethods, RunMethods, ObjectiveMethods, SessionMethods, WatchMethods, ForensicMethods):
     """An open log, from `evlog.open`. Threads may share it."""
 
 

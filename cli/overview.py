@@ -1,0 +1,58 @@
+"""What `evlog` alone shows, and `evlog --help`."""
+
+from typing import Any
+
+from typer.core import TyperGroup
+
+TASKS = {
+    "Archive transcripts": "import capture archive setup source tick doctor",
+    "Read the record": "search usage report events sql context",
+    "Run and recover": "run ps output stop recover resolve",
+    "Prove the work": "objective verify progress pursue assess receipt key",
+    "Drive a live agent": "session send transfer",
+    "Audit and keep the log": "replay checkpoint prove proof backup export load salvage erase append",
+}
+
+
+class GroupedByTask(TyperGroup):
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        width = max(map(len, self.commands), default=0)
+        for task, names in TASKS.items():
+            with formatter.section(task):
+                found = [name for name in names.split() if name in self.commands]
+                summaries = [
+                    (self.commands[name].help or "").split("\n")[0].split(". ")[0].rstrip(".") for name in found
+                ]
+                formatter.write_dl(
+                    [(name.ljust(width), f"{text}.") for name, text in zip(found, summaries, strict=True)]
+                )
+        formatter.write_paragraph()
+        formatter.write_text("Each command's --help has an example.")
+
+
+def print_status() -> None:
+    from ..commands.home import log_location
+    from ..commands.status import Status
+    from ..eventstore.errors import BadInput
+    from . import render
+    from .app import call
+
+    try:
+        with call.reader() as log:
+            status = log.status()
+    except BadInput as error:
+        if error.code != "log.missing":
+            raise
+        status = Status(log=log_location(call.location))
+    nouns = {
+        "archive": "archive",
+        "process": "run",
+        "objective": "objective",
+        "transfer": "transfer",
+        "source": "source",
+    }
+    held = [render.plural(status.streams[kind], noun) for kind, noun in nouns.items() if kind in status.streams]
+    lines = [f"{status.log}: {', '.join([render.plural(status.events, 'event'), *held])}."]
+    lines += [f"In progress: {status.in_progress}."] * bool(status.in_progress)
+    lines += [f"Left by a crash: {status.needs_recovery}."] * bool(status.needs_recovery)
+    call.show(status, lambda: render.say("\n".join([*lines, "", f"Next: {status.next}", "All commands: evlog --help"])))

@@ -1,0 +1,176 @@
+"""`evlog search`, `usage`, `sql` and `report`."""
+
+import sys
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from typer import Argument, FileBinaryRead, Option
+
+from ..commands.handle.reading import HITS, WINDOW
+from ..eventstore.errors import BadInput
+from ..eventstore.errors import command as command_line
+from . import render
+from .app import call, command
+from .replay import read_note
+from .times import parse_time
+
+if TYPE_CHECKING:
+    from ..projections.search import Hit
+    from ..projections.usage import UsageRow
+
+Since = Annotated[str | None, Option(metavar="TIME", help="From then, as in 2026-12-25 or 2h.")]
+Until = Annotated[str | None, Option(metavar="TIME", help="Up to then.")]
+Csv = Annotated[bool, Option("--csv", help="Print CSV that is safe to open in a spreadsheet.")]
+
+_BAR = 24
+
+
+def _start(since: str | None) -> datetime | None:
+    return parse_time(since) if since else None
+
+
+def _end(until: str | None) -> datetime | None:
+    return parse_time(until, end_of_day=True) if until else None
+
+
+@command("search", "evlog search 'git push' --tool Bash --since 7d", context_settings={"ignore_unknown_options": True})
+def search(
+    query: Annotated[list[str], Argument(metavar="QUERY...", help="Words that must all appear. word* is a prefix.")],
+    client: Annotated[str | None, Option(metavar="NAME", help="claude, codex, gemini, ..., or run.")] = None,
+    project: Annotated[str | None, Option(metavar="TEXT", help="Part of the folder's path.")] = None,
+    tool: Annotated[str | None, Option(metavar="NAME", help="Only this tool's calls and results.")] = None,
+    since: Since = None,
+    until: Until = None,
+    limit: Annotated[int, Option(metavar="N", min=1, max=1_000_000, help="Hits at most.")] = HITS,
+) -> None:
+    """Search prompts, answers, tool calls and process output."""
+    with call.reader() as log, render.progress("Indexing") as progress:
+        hits = log.search(
+            " ".join(query),
+            client=client,
+            project=project,
+            tool=tool,
+            since=_start(since),
+            until=_end(until),
+            limit=limit,
+            progress=progress,
+        )
+    call.show(hits, lambda: _print_hits(hits, limit))
+
+
+def _print_hits(hits: "list[Hit]", limit: int) -> None:
+    for hit in hits:
+        about = [render.local_time(hit.at), hit.client, hit.kind, hit.tool, hit.project]
+        render.say(render.one_line("  ".join(filter(None, about))), "bold")
+        render.highlighted("  " + hit.snippet, [(start + 2, end + 2) for start, end in hit.highlights])
+        place = ("archive", "show", hit.archive, "--at", hit.position) if hit.archive else ("output", hit.run)
+        render.say(f"  {command_line(*place)}\n", "dim")
+    more = " There may be more: raise --limit." * (len(hits) == limit)
+    render.say(f"{render.plural(len(hits), 'hit')}.{more}" if hits else "Nothing holds all of those words.")
+
+
+@command("usage", "evlog usage --by model --since 30d")
+def usage(
+    by: Annotated[Literal["day", "model", "project", "archive"], Option(help="What to add up by.")] = "day",
+    since: Since = None,
+    until: Until = None,
+    prices: Annotated[
+        Path | None, Option(metavar="FILE", exists=True, dir_okay=False, help="Your prices, in TOML.")
+    ] = None,
+    csv: Csv = False,
+) -> None:
+    """Add up tokens and cache share. What a fork copied is counted once."""
+    with call.reader() as log:
+        rows = log.usage(by, since=_start(since), until=_end(until), prices=prices)
+    records = [{by: row.group, **render.fields(row)} for row in rows]
+    if csv and not call.json:
+        names = [
+            by,
+            "responses",
+            "input_tokens",
+            "cached_tokens",
+            "output_tokens",
+            "cache_percent",
+            *["cost"] * bool(prices),
+        ]
+        _write_csv(names, ([record[name] for name in names] for record in records))
+    else:
+        call.show(records, lambda: _print_usage(by, rows, bool(prices)))
+
+
+def _print_usage(by: str, rows: "list[UsageRow]", priced: bool) -> None:
+    if not rows:
+        render.say("No response with usage is archived for that time. Start with: evlog import PATH")
+        return
+    most = max(row.input_tokens + row.output_tokens for row in rows) or 1
+    body = []
+    for row in rows:
+        share = None if row.cache_percent is None else f"{row.cache_percent:5.1f}%"
+        cost = [None if row.cost is None else f"{row.cost:9,.2f}"] * priced
+        bar = "\u2588" * round(_BAR * (row.input_tokens + row.output_tokens) / most) or "\u258f"
+        body.append((row.group, row.responses, row.input_tokens, row.output_tokens, share, *cost, bar))
+    render.table([by, "responses", "tokens in", "out", "cached", *["cost"] * priced, ""], body)
+
+
+def _write_csv(names: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    import csv
+    from itertools import chain
+
+    def inert(value: object) -> object:
+        """A spreadsheet would run text that starts like a formula."""
+        if not isinstance(value, str):
+            return value
+        return "'" * value.lstrip().startswith(("=", "+", "-", "@")) + render.safe(value)
+
+    writer = csv.writer(sys.stdout, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
+    writer.writerows(list(map(inert, row)) for row in chain([names], rows))
+
+
+@command("sql", "evlog sql 'SELECT type, count(*) FROM events GROUP BY type'")
+def sql(query: Annotated[str, Argument(help="One SELECT.")], csv: Csv = False) -> None:
+    """Query events, blobs, archives, responses, runs, sessions and transfers. It only reads."""
+    with call.reader() as log:
+        rows = [{k: v.hex() if isinstance(v, bytes) else v for k, v in row.items()} for row in log.sql(query)]
+    names, values = list(rows[0]) if rows else [], [list(row.values()) for row in rows]
+    if csv and not call.json:
+        _write_csv(names, values)
+    else:
+        call.show(
+            rows, lambda: render.table(list(map(render.one_line, names)), values) if rows else render.say("No rows.")
+        )
+
+
+@command("report", "evlog report --out report.html --since 24h")
+def report(
+    out: Annotated[Path, Option(metavar="FILE.html", dir_okay=False, help="The page to write.")],
+    session: Annotated[str | None, Option(metavar="NAME", help="Only this session.")] = None,
+    objective: Annotated[str | None, Option(metavar="NAME", help="Only this objective.")] = None,
+    since: Since = None,
+    until: Until = None,
+    redact: Annotated[bool, Option(help="Hide text that looks like a secret.")] = True,
+    window: Annotated[int, Option(metavar="N", min=1, help="The context window, for the trigger line.")] = WINDOW,
+    checkpoint: Annotated[FileBinaryRead | None, Option(metavar="FILE", help="What anchors the verdict.")] = None,
+    public_key: Annotated[FileBinaryRead | None, Option(metavar="PEM", help="The key that signed it.")] = None,
+) -> None:
+    """Write an audit as one HTML page that needs no server or network."""
+    from ..commands.effects import atomic
+
+    if out.suffix.lower() not in (".html", ".htm") or not out.parent.is_dir():
+        message = f"{out} is not an .html file in a folder that exists."
+        raise BadInput("usage", message, "For example: evlog report --out report.html")
+    with call.reader() as log:
+        page = log.report(
+            session=session,
+            objective=objective,
+            since=_start(since),
+            until=_end(until),
+            redact=redact,
+            window=window,
+            checkpoint=read_note(checkpoint),
+            public_key=read_note(public_key),
+        ).encode()
+    atomic.write(str(out), page)
+    said = f"Wrote {out} ({render.size(len(page))}). It holds conversations: read it before you send it on."
+    call.show({"path": str(out), "bytes": len(page)}, lambda: render.say(said))

@@ -1,0 +1,52 @@
+"""Read-only SQL over the log's tables and the read models."""
+
+import re
+import sqlite3
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
+from typing import Any
+
+import msgspec
+
+from ..eventstore import files
+from ..eventstore.errors import BadInput
+from ..projections import catalogue, usage
+from ..projections.index import Index
+from ..projections.runs import Run
+from ..projections.sessions import SessionSummary, TransferSummary
+from . import overview, processes
+
+_MODELS: dict[str, tuple[Iterable[str], Callable[[Index], Iterable[Any]]]] = {
+    "archives": (catalogue.ArchiveSummary.__struct_fields__, catalogue.summaries),
+    "responses": (usage.Response._fields, lambda index: (row._asdict() for row in usage.responses(index))),
+    "runs": (Run.__struct_fields__, lambda index: processes.listing(index, True)),
+    "sessions": (SessionSummary.__struct_fields__, overview.sessions),
+    "transfers": (TransferSummary.__struct_fields__, overview.transfers),
+}
+_READING = (sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE)
+
+
+def query(index: Index, statement: str) -> Iterator[dict[str, Any]]:
+    """A read model is built only if the query names it."""
+    from sqlite_utils import Database
+
+    with closing(sqlite3.connect(":memory:", uri=True)) as connection:
+        database = Database(connection, execute_plugins=False)
+        for name, (columns, rows) in _MODELS.items():
+            if re.search(rf"\b{name}\b", statement, re.IGNORECASE):
+                connection.execute(f"CREATE TABLE {name} ({', '.join(columns)})")
+                database.table(name).insert_all(map(msgspec.to_builtins, rows(index)))
+        connection.commit()
+        try:
+            connection.execute("ATTACH ? AS evlog", (files.uri(index.store.database.read_path, "ro"),))
+            connection.execute("SELECT 1 FROM json_each('[]'), json_tree('[]')")  # Their first use looks like a write.
+            connection.set_authorizer(
+                lambda action, *_: sqlite3.SQLITE_OK if action in _READING else sqlite3.SQLITE_DENY
+            )
+            cursor = connection.execute(statement)
+            names = [column[0] for column in cursor.description or ()]
+            names = [f"{name}_{at + 1}" if name in names[:at] else name for at, name in enumerate(names)]
+            yield from (dict(zip(names, row, strict=True)) for row in cursor)
+        except (sqlite3.Error, ValueError) as error:
+            hint = f"One SELECT can read events, blobs, {', '.join(_MODELS)}. Nothing can be changed."
+            raise BadInput("sql.invalid", f"The query failed: {error}.", hint) from None

@@ -1,0 +1,46 @@
+"""The state of things, and the next useful command."""
+
+import msgspec
+
+from ..projections.index import Index
+from .recover import recover
+from .transact import Ledger
+
+_NEXT = {
+    "no_log": "evlog import ~/.claude/projects, or to capture from now on: evlog setup",
+    "crashed": "evlog recover",
+    "running": "evlog ps",
+    "unwatched": "evlog setup, to capture every agent from now on; or evlog search TEXT",
+    "well": "evlog replay, or evlog report --out report.html",
+}
+
+
+class Status(msgspec.Struct, frozen=True, kw_only=True):
+    """Counts come from the index. Only `replay` verifies anything."""
+
+    log: str
+    events: int = 0
+    streams: dict[str, int] = {}
+    in_progress: int = 0
+    needs_recovery: int = 0
+    next: str = _NEXT["no_log"]
+
+
+def status(ledger: Ledger, index: Index) -> Status:
+    counts = dict(index.use(lambda found: found.execute("SELECT kind, count(*) FROM streams GROUP BY kind").fetchall()))
+    incidents = recover(ledger, index, dry_run=True)
+    live, events = sum(incident.status == "left_alone" for incident in incidents), ledger.store.head().seq
+    situations = {
+        "no_log": not events,
+        "crashed": len(incidents) > live,
+        "running": live,
+        "unwatched": "source" not in counts,
+    }
+    return Status(
+        log=ledger.store.path,
+        events=events,
+        streams=counts,
+        in_progress=live,
+        needs_recovery=len(incidents) - live,
+        next=_NEXT[next((name for name, applies in situations.items() if applies), "well")],
+    )

@@ -1,0 +1,100 @@
+"""Tokens by day, model, project or archive. A response that several transcripts share counts once."""
+
+import tomllib
+from datetime import datetime
+from typing import Annotated, Literal, NamedTuple
+
+import msgspec
+
+from ..eventstore.errors import BadInput
+from . import catalogue
+from .context import cache_percent
+from .index import Index
+from .search import utc
+
+Grouping = Literal["day", "model", "project", "archive"]
+_Rate = Annotated[float, msgspec.Meta(ge=0, le=1e9)]
+_RESPONSES = """
+SELECT substr(stream, 9), cwd, model, at, input, cached, output FROM (
+  SELECT stream, cwd, model, at, max(input_tokens) OVER copies AS input, max(cached_tokens) OVER copies AS cached,
+    max(output_tokens) OVER copies AS output, row_number() OVER (PARTITION BY key ORDER BY rank) AS place
+  FROM steps JOIN archives ON archives.id = steps.archive WHERE kind = 'usage' WINDOW copies AS (PARTITION BY key)
+) WHERE place = 1
+"""
+
+
+class Response(NamedTuple):
+    archive: str
+    project: str | None
+    model: str | None
+    at: str | None
+    input_tokens: int
+    cached_tokens: int
+    output_tokens: int
+
+
+class Price(msgspec.Struct, forbid_unknown_fields=True):
+    """For a million tokens. Cached input costs as much as the rest, unless it has a price."""
+
+    input: _Rate
+    output: _Rate
+    cached: _Rate | None = None
+
+    def of(self, response: Response) -> float:
+        cached = min(response.cached_tokens, response.input_tokens)
+        read = (response.input_tokens - cached) * self.input + cached * (
+            self.input if self.cached is None else self.cached
+        )
+        return (read + response.output_tokens * self.output) / 1e6
+
+
+class UsageRow(msgspec.Struct, frozen=True, kw_only=True):
+    group: str | None
+    """None where the transcript does not say."""
+    responses: int
+    input_tokens: int
+    cached_tokens: int
+    output_tokens: int
+    cache_percent: float | None
+    cost: float | None
+    """None unless every response in the group has a price."""
+
+
+def parse_prices(content: bytes) -> dict[str, Price]:
+    try:
+        return msgspec.convert(tomllib.loads(content.decode("utf-8-sig")), dict[str, Price])
+    except (ValueError, RecursionError, msgspec.ValidationError) as error:
+        hint = 'Give each model a table, with its name in quotes: ["my-model-4.1"], input = 3.0, output = 15.0'
+        raise BadInput("prices.invalid", f"That is not a price file: {error}.", hint) from None
+
+
+def responses(index: Index) -> list[Response]:
+    rows = catalogue.with_archives_read(index, lambda connection: connection.execute(_RESPONSES).fetchall())
+    return [Response(*row[:3], utc(row[3]), *row[4:]) for row in rows]
+
+
+def usage(index: Index, by: Grouping, since: str, until: str, prices: dict[str, Price]) -> list[UsageRow]:
+    """Days are local. A response with no time is in no range."""
+    if by not in ("day", "model", "project", "archive"):
+        raise BadInput("usage", "Usage is by day, model, project or archive.", "See: evlog usage --help")
+    groups: dict[str | None, list[Response]] = {}
+    for response in responses(index):
+        if since <= response.at <= until if response.at else (since, until) == ("", "~"):
+            day = response.at and f"{datetime.fromisoformat(response.at).astimezone():%Y-%m-%d}"
+            groups.setdefault(day if by == "day" else getattr(response, by), []).append(response)
+    rows = [_row(group, members, prices) for group, members in groups.items()]
+    return sorted(rows, key=lambda row: (0 if by == "day" else -row.input_tokens, row.group or "~"))
+
+
+def _row(group: str | None, members: list[Response], prices: dict[str, Price]) -> UsageRow:
+    read, cached = sum(r.input_tokens for r in members), sum(r.cached_tokens for r in members)
+    priced = all(response.model in prices for response in members)
+    return UsageRow(
+        group=group,
+        responses=len(members),
+        input_tokens=read,
+        cached_tokens=cached,
+        output_tokens=sum(response.output_tokens for response in members),
+        cache_percent=cache_percent(cached, read),
+        cost=round(sum(prices[str(response.model)].of(response) for response in members), 6) if priced else None,
+    )
