@@ -1,5 +1,6 @@
 """Preloaded by the simulation's Crasher: CLOCK_SHIFT moves the wall clock, and `hook ...` is `evlog-hook ...`."""
 
+import gc
 import os
 import sys
 import time
@@ -24,3 +25,4 @@ def _main():
 time.time_ns = _time_ns
 time.time = Store.__init__.__kwdefaults__["clock"] = lambda: _time_ns() / 1e9
 main.main = _main
+os.register_at_fork(before=gc.freeze)  # Or each fork's first collection copies the whole heap.

@@ -75,13 +75,18 @@ class User:
                     assert b"".join(log.conversation(os.path.abspath(name)).export()) == TRANSCRIPT.read_bytes()
 
 
-def on_a_small_disk(trouble, *arguments):
+def on_a_small_disk(troubles, spares):
     home, here = Path(os.environ["EVLOG_HOME"]), SimpleNamespace(env=dict(os.environ), cwd=".")
     with disks.mount(home, "-t", "tmpfs", "-o", "size=8m,mode=700", "tmpfs"), Crasher(here, PRELOAD) as crasher:
         user = User(crasher)
         try:
             assert all(user.write())
-            globals()[trouble](user, home, *arguments)
+            if "full" in troubles:
+                fill_up(user, home, spares)
+            if "read-only" in troubles:
+                make_read_only(user, home)
+            if "clock" in troubles:
+                turn_the_clock_back(user)
             user.carry_on()
         finally:
             shutil.rmtree(spool.fallback_folder(str(home / "log.db")), ignore_errors=True)
@@ -107,15 +112,22 @@ def make_read_only(user, home):
     disks.remount(home, "rw")
 
 
+def turn_the_clock_back(user):
+    user.env = {"CLOCK_SHIFT": str(-400 * 86_400)}
+    assert all(user.write())
+    with evlog.open() as log:
+        times = [record.at for record in log.read()]
+    assert times[0] > times[-1]
+
+
+TROUBLES = ["full", "read-only", "clock"]
+
+
 @needs_mounts
-def test_a_full_disk(cli):
+@pytest.mark.parametrize("troubles", [[name] for name in TROUBLES] if FULL else [TROUBLES], ids="+".join)
+def test_a_full_disk_a_read_only_folder_and_a_clock_that_jumps_back(cli, troubles):
     spares = list(range(0, 200, 8)) if FULL else [0]  # KiB, so that the disk fills at different writes.
-    apart(cli, on_a_small_disk, "fill_up", spares, prefix=disks.PRIVATELY)
-
-
-@needs_mounts
-def test_a_read_only_folder(cli):
-    apart(cli, on_a_small_disk, "make_read_only", prefix=disks.PRIVATELY)
+    apart(cli, on_a_small_disk, troubles, spares, prefix=disks.PRIVATELY)
 
 
 # A commit reads the clock inside its transaction.
@@ -142,15 +154,3 @@ def test_a_stopped_lock_holder(cli, log, ending):
     landed = ["note/holder"] * (ending == signal.SIGCONT)
     assert [record.stream for record in log.read()] == ["note/first", *landed, "note/last"]
     assert log.replay().verdict == "intact"
-
-
-def test_a_clock_that_jumps_back(cli, log, monkeypatch):
-    monkeypatch.chdir(cli.cwd)
-    with Crasher(cli, PRELOAD) as crasher:
-        user = User(crasher)
-        user.env = {"CLOCK_SHIFT": str(400 * 86_400)}
-        assert all(user.write())
-        user.env = {}
-        user.carry_on()
-    times = [record.at for record in log.read()]
-    assert times[0] > times[-1]

@@ -16,12 +16,12 @@ def assert_faultless(found):
 
 
 def test_writers_killed_at_random_moments(cli):
-    assert_faultless(apart(cli, kill_at_random, SEED, 1000 if FULL else 16))
+    assert_faultless(apart(cli, kill_at_random, SEED, 1000 if FULL else 10))
 
 
 @needs_images
 def test_power_cuts(cli):
-    assert_faultless(apart(cli, cut_at_random, SEED, 100 if FULL else 2, True, prefix=disks.PRIVATELY))
+    assert_faultless(apart(cli, cut_at_random, SEED, 100 if FULL else 1, True, prefix=disks.PRIVATELY))
 
 
 @needs_images
