@@ -101,7 +101,9 @@ def recover(ledger: Ledger, stream: str, dry_run: bool) -> Incident:
     """Copying a file changes nothing outside the log, so an interrupted import is simply finished."""
     source = ledger.load(stream).state.source
     incident = partial(Incident, stream=stream, in_flight=f"the import of {source}")
-    problem = None if archives.stream_for(source) == stream and os.path.isfile(source) else "the file is gone"
+    problem = (
+        None if source and archives.stream_for(source) == stream and os.path.isfile(source) else "the file is gone"
+    )
     if not problem and not dry_run:
         try:
             problem = import_file(ledger, source).reason

@@ -83,7 +83,10 @@ class Current:
 
 
 def listing(ledger: Ledger, index: Index) -> list[FrozenObjective]:
-    return [Current(ledger, found.id).describe() for found in index.streams("objective")]
+    """Those that can still be verified: a plan may have been erased, or lost before a salvage."""
+    frozen = [found for found in index.streams("objective") if found.state.frozen]
+    kept = [found for found in frozen if objectives.content_if_kept(ledger.store, found.stream, found.state.frozen_at)]
+    return [Current(ledger, found.id).describe() for found in kept]
 
 
 def freeze(ledger: Ledger, path: str, workspace: str, reason: str | None) -> FrozenObjective:

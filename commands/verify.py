@@ -44,8 +44,9 @@ def verify(supervisor: Supervisor, name: str, refresh: bool = False, ends_round:
     signing.signing_key()  # Hours of checks should not end in a key that cannot sign.
     before = current.workspace.snapshot()
     previous = _same_candidate(current.state, current.frozen.version, before.digest)
-    if previous and not ends_round:
-        earlier = receipts.unseal(objectives.content_at(ledger.store, current.stream, previous.revision), None)
+    kept = previous and objectives.content_if_kept(ledger.store, current.stream, previous.revision)
+    if previous and isinstance(kept, bytes) and not ends_round:
+        earlier = receipts.unseal(kept, None)
         if _still_holds(current, earlier, before):
             age = supervisor.clock.time() - datetime.fromisoformat(earlier.at).timestamp()
             if not refresh and 0 <= age < current.plan.fresh_seconds:
@@ -172,7 +173,7 @@ def _sign(
         amended = objective.frozen != frozen
         final = [_unassessed(criterion, "objective_amended", []) for criterion in criteria] if amended else criteria
         previous = _same_candidate(objective, frozen.version, before.digest)
-        linked = objectives.content_at(store, current.stream, previous.revision) if previous else None
+        linked = objectives.content_if_kept(store, current.stream, previous.revision) if previous else None
         verification = Verification(
             result=receipts.overall(criterion.status for criterion in final),
             criteria=final,

@@ -39,5 +39,11 @@ def content_at(store: Store, stream: str, revision: int) -> bytes:
     raise damaged(f"{stream} has no revision {revision}")
 
 
+def content_if_kept(store: Store, stream: str, revision: int) -> bytes | None:
+    """None if it was erased, or lost before a salvage."""
+    row = next(store.read(stream, revision - 1), None)
+    return store.content(row) if row else None
+
+
 def contract_of(store: Store, stream: str, objective: Objective) -> Contract:
     return msgspec.json.decode(content_at(store, stream, objective.frozen_at), type=Contract)

@@ -117,3 +117,10 @@ def test_an_ignored_file_that_is_gone_is_no_longer_proven(project, log):
     assert project.attempt().proven == ["a"]
     (project.path / "built").unlink()
     assert reasons(log.progress("job")) == {"a": (LACKING, "candidate_stale")}
+
+
+def test_an_erased_objective_is_left_out_of_the_list(project, log):
+    project.freeze()
+    assert [frozen.name for frozen in log.objectives()] == ["job"]
+    log.erase("objective/job", reason="it held a secret")
+    assert log.objectives() == []
