@@ -40,8 +40,9 @@ step "Read it. The last tool call has no result: whether the push happened is un
 run "evlog archive list"
 run "evlog archive show session.jsonl"
 
-step "Lose the source, and get every byte back."
+step "Lose the source. Search still finds the push, and every byte comes back."
 run "mv session.jsonl original.jsonl"
+run "evlog search git push"
 run "evlog archive export session.jsonl | cmp - original.jsonl && echo identical"
 
 step "Set up capture. A hook records each call, and a tick finds what no hook announced."
@@ -125,6 +126,9 @@ fi
 step "Sign a checkpoint, and audit the log against it."
 run "evlog checkpoint >today.checkpoint"
 run "evlog replay --checkpoint today.checkpoint --public-key signer.pem"
+
+step "Write all of it as one page to send on."
+run "evlog report --out report.html --checkpoint today.checkpoint --public-key signer.pem"
 
 step "Backdate an event in a copy of the log. The audit names it."
 cp "$examples/tamper.py" .

@@ -1,13 +1,17 @@
 """What the docs show is run. In a `console` block, hashes and times may differ, and `...` is any lines."""
 
+import ast
+import json
 import re
 import runpy
 import shutil
+import signal
 import subprocess
 import sys
 
 import pytest
 
+import evlog
 from evlog.projections.plan import CommandRecipe, FileRecipe, Plan
 from evlog.projections.registry import BUILT_IN, built_in
 from support import ROOT
@@ -60,12 +64,49 @@ def test_the_demo_runs_and_leaves_nothing_behind(cli, run, tmp_path):
         assert shown in result.stdout
     assert re.search("A signed checkpoint anchors.*Nothing was lost", result.stdout, re.DOTALL), result.stdout
     assert re.search("done +add evlog's hooks.*hook.called.v1.*healthy", result.stdout, re.DOTALL), result.stdout
+    assert re.search(r"search git push\n.*--at 11\n.*Wrote report.html", result.stdout, re.DOTALL), result.stdout
     story = "FAILED: leap.*\nOK\n.*protected_paths_changed.*PASSED: leap.*\nVALID.*receipt.other_tree"
     assert re.search(story, result.stdout, re.DOTALL), result.stdout
     sending = "You said: Run the tests\n.*was delivered.*not sent again" if shutil.which("tmux") else "demo: skipped"
     assert re.search(sending, result.stdout, re.DOTALL), result.stdout
     assert not any(temporary.iterdir())
     assert not cli.home.exists()
+
+
+def test_the_harness_resumes_after_a_kill_and_repeats_no_tool(cli, run):
+    harness = ("sh", "-c", 'cd examples/leap && exec "$@"', "sh", sys.executable, "../harness.py")
+    changes = cli.cwd / "examples" / "leap" / "CHANGES"
+    crashed = run(*harness, "--crash")
+    assert crashed.returncode == -signal.SIGKILL, crashed.stdout
+    assert changes.read_text() == "Fix century years\n"
+
+    resumed = run(*harness)
+    assert (resumed.returncode, resumed.stdout) == (0, "6 messages, and the checks passed\n")
+    assert changes.read_text() == "Fix century years\n"
+    with evlog.open(cli.log, readonly=True) as log:
+        history = json.loads(b"".join(log.conversation("leap-chat").export()))
+        assert history[2]["content"].startswith("Fix century years\n")
+        assert log.replay().verdict == "intact"
+
+
+def codes_in_the_source():
+    """Codes travel through variables and tuples, so every string of their shape counts, unless it is known as no code."""
+    errors = {"BadInput", "Refused", "Unknown", "Failure"}
+    no_code = re.compile(r".*\.(cfg|css|db|exe|html|ini|js|json|lock|md|mod|pem|py|toml|txt)|evlog\.tick|select\.poll")
+    for layer in ("cli", "commands", "eventstore", "projections"):
+        for path in (ROOT / layer).rglob("*.py"):
+            for node in ast.walk(ast.parse(path.read_text())):
+                match node:
+                    case ast.Call(func=ast.Name(id=name), args=[ast.Constant(value=code), *_]) if name in errors:
+                        yield code
+                    case ast.Constant(value=str(text)) if re.fullmatch(r"[a-z_]+\.[a-z_0-9]+", text):
+                        if not no_code.fullmatch(text):
+                            yield text
+
+
+def test_the_listed_codes_are_those_in_the_source():
+    listed = re.findall(r"(?m)^\| `([^`]+)` \| \S", (ROOT / "docs" / "errors.md").read_text())
+    assert set(listed) == set(codes_in_the_source())
 
 
 def test_the_command_reference_is_current():
