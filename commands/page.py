@@ -11,8 +11,9 @@ from importlib.resources import files
 import jinja2
 from markupsafe import Markup
 
+from ..projections.search import utc
 from .redaction import Secrets
-from .report import Report
+from .report import CHARACTERS, Report, shortened, step_of
 
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -21,8 +22,12 @@ def redactor(enabled: bool) -> Callable[[str], str]:
     secrets = Secrets(os.environ)
 
     def clean(text: str) -> str:
-        plain = _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
-        return secrets.redact(plain) if enabled else plain
+        if enabled:
+            text = text.encode(errors="backslashreplace").decode()  # Transcripts hold lone surrogates.
+            # Read as a shell's script, so that what it gives to a secret-looking name goes too.
+            sets_names = "=" in text or "--" in text
+            text = (Secrets(os.environ, ["-c", f"{text} "]) if sets_names else secrets).redact(text)
+        return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
 
     return clean
 
@@ -32,26 +37,33 @@ def _asset(name: str) -> str:
 
 
 def render(report: Report, made_at: str, redacted: bool) -> str:
-    """Every value is escaped and cleaned in one place, and the page's policy allows only its own script."""
+    """Every value is escaped, cleaned and bounded in one place, and the page's policy allows only its own script."""
     clean, script = redactor(redacted), _asset("filter.js")
-    moments = [at for lane in report.lanes for at in (lane.start, lane.end)]
+    moments = [at for lane in report.lanes for at in map(utc, (lane.start, lane.end)) if at]
     first, last = (datetime.fromisoformat(pick(moments, default=made_at)) for pick in (min, max))
 
     def along(at: str) -> float:
-        return round(
-            100 * (datetime.fromisoformat(at) - first).total_seconds() / ((last - first).total_seconds() or 1), 2
-        )
+        """As a percentage of the timeline. A damaged time is drawn at the start."""
+        seconds = (datetime.fromisoformat(moment) - first).total_seconds() if (moment := utc(at)) else 0
+        return round(min(max(100 * seconds / ((last - first).total_seconds() or 1), 0), 100), 2)
+
+    def shown(value: object, width: int = 2 * CHARACTERS) -> object:
+        if isinstance(value, Markup):
+            return value
+        return "\u2013" if value is None else shortened(clean(str(value)), width)
 
     environment = jinja2.Environment(
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
-        finalize=lambda value: "\u2013" if value is None else clean(value) if type(value) is str else value,
+        finalize=shown,
     )
     environment.filters |= {
         "along": along,
-        "time": lambda at: at and str(at)[:19].replace("T", " "),
+        "cut": shown,
+        "step": step_of,
+        "time": lambda at: (utc(at) or "")[:19].replace("T", " "),
         "number": lambda count: None if count is None else f"{count:,}",
         "words": lambda code: str(code).replace("_", " "),
         "base64": lambda text: Markup(b64encode(text.encode()).decode()),

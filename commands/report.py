@@ -34,7 +34,7 @@ LIMITS = {"runs": 60, "sessions": 20, "objectives": 10, "attempts": 12, "transfe
 STEPS = 200
 """Of a conversation: half from its start, and half from its end."""
 CHARACTERS = 1500
-_MARGIN = 20_000  # Redaction has to see past a cut, or it would miss a secret that the cut runs through.
+_MARKED_TRANSFERS = 500
 _POINTS = 200
 
 
@@ -94,6 +94,16 @@ class Report(msgspec.Struct):
     unreadable: list[str] = []
 
 
+def shortened(text: str, width: int) -> str:
+    """Only for text that is already redacted."""
+    return text if len(text) <= width else text[:width] + "\u2026"
+
+
+def step_of(row: Row) -> str:
+    """The middle of `kind.step.version`. A damaged type may have no dots."""
+    return row.type.split(".")[1] if "." in row.type else row.type
+
+
 def build(
     ledger: Ledger, index: Index, audit: Audit, scope: Scope, window: int, redact: Callable[[str], str]
 ) -> Report:
@@ -140,7 +150,7 @@ class _Builder:
         return self._folder is None or (path is not None and within(path, [self._folder]))
 
     def _clipped(self, text: str) -> str:
-        shown = self._redact(text[: CHARACTERS + _MARGIN])
+        shown = self._redact(text)  # All of it: half of a secret no longer looks like one.
         return shown if len(shown) <= CHARACTERS else f"{shown[:CHARACTERS]}\n[shortened from {len(text):,} characters]"
 
     def unknown(self) -> None:
@@ -161,9 +171,12 @@ class _Builder:
 
     def timeline(self) -> None:
         sent, bindings = self._transfers(), self._bindings()
+        if (unmarked := len(sent) - _MARKED_TRANSFERS) > 0:
+            self.report.left_out.append(f"The timeline's marks for the {unmarked:,} oldest transfers.")
+            sent = sent[unmarked:]
         for name in self._newest("sessions", list(dict.fromkeys(found.state.name for found in bindings))):
             own = [found for found in bindings if found.state.name == name]
-            marks = [mark for found in sent[-500:] if found.state.request.name == name for mark in self._marks(found)]
+            marks = [mark for found in sent if found.state.request.name == name for mark in self._marks(found)]
             end = max([own[-1].last_at, *(mark.at for mark in marks)])
             if end >= self.report.scope.since and own[0].first_at <= self.report.scope.until:
                 detail = f"session, {own[-1].state.binding.client}"
@@ -174,16 +187,19 @@ class _Builder:
             "runs", [pair for pair in lines if self._in_folder((pair[1] and pair[1].cwd) or None)]
         ):
             status = "lost" if found.stream in crashed and found.state.status == "running" else found.state.status
-            detail = f"{self._redact(shlex.join(line.argv)[:_MARGIN])[:80] if line else '(erased)'}: {runs.summary(found.state)}"
-            marks = self._marks(found) + [Mark(found.last_at, "crash", "last heard from")] * (
-                status != found.state.status
-            )
+            detail = shortened(self._redact(shlex.join(line.argv)), 80) if line else "(erased)"
+            detail += f": {runs.summary(found.state)}"
+            marks = self._marks(found)
+            if status != found.state.status:
+                marks.append(Mark(found.last_at, "crash", "last heard from"))
+            elif status == "exited" and found.state.end.exit_code != 0:
+                status = "failed"
             self.report.lanes.append(Lane(found.id[:8], detail, status, found.first_at, found.last_at, marks))
 
     def _marks(self, found: Indexed) -> list[Mark]:
         marks, before = [], found.first_at
         for row in self._store.read(found.stream):
-            step = row.type.split(".")[1]
+            step = step_of(row)
             if step == "ended" and found.state.end and found.state.end.recovered:
                 marks += [
                     Mark(before, "crash", "last heard from before a crash"),
