@@ -1,6 +1,5 @@
-"""Writing to the terminal. Stored text stays text: control sequences are shown, never obeyed."""
+"""Writing to the terminal."""
 
-import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -9,14 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 import orjson
 
+from ..commands.plain_text import safe as safe
+
 if TYPE_CHECKING:
     from rich.console import Console
-
-_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-
-
-def safe(text: object) -> str:
-    return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], str(text).replace("\r\n", "\n"))
 
 
 def one_line(text: object, width: int | None = None) -> str:

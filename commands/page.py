@@ -1,7 +1,6 @@
 """The report as one HTML page that needs nothing else."""
 
 import os
-import re
 from base64 import b64encode
 from collections.abc import Callable
 from datetime import datetime
@@ -12,10 +11,9 @@ import jinja2
 from markupsafe import Markup
 
 from ..projections.search import utc
+from .plain_text import safe
 from .redaction import Secrets
 from .report import CHARACTERS, Report, shortened, step_of
-
-_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def redactor(enabled: bool) -> Callable[[str], str]:
@@ -27,7 +25,7 @@ def redactor(enabled: bool) -> Callable[[str], str]:
             # Read as a shell's script, so that what it gives to a secret-looking name goes too.
             sets_names = "=" in text or "--" in text
             text = (Secrets(os.environ, ["-c", f"{text} "]) if sets_names else secrets).redact(text)
-        return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
+        return safe(text)
 
     return clean
 
