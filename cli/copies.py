@@ -88,9 +88,7 @@ def _print_losses(losses: "Losses", into: str) -> None:
 @command("erase", "evlog erase 3f2a --reason 'It held a token'")
 def erase(
     reason: Annotated[str, Option(metavar="TEXT", help="Why. It is kept for ever, with your name.")],
-    stream: Annotated[
-        str | None, Argument(metavar="[STREAM_OR_ID]", help="A stream, an id, or a source's path.")
-    ] = None,
+    stream: Annotated[str | None, Argument(metavar="STREAM_OR_ID", help="A stream, an id, or a source's path.")] = None,
     older_than: Annotated[str | None, Option(metavar="TIME", help="Streams with no content since, as in 90d.")] = None,
     yes: Annotated[bool, Option("--yes", "-y", help="Do not ask.")] = False,
 ) -> int:

@@ -20,7 +20,7 @@ _FORMATS = "evlog reads Claude Code, Codex, Gemini CLI, OpenAI and Anthropic mes
 
 @command("import", "evlog import ~/.claude/projects ~/.codex/sessions")
 def import_(
-    paths: Annotated[list[str], Argument(metavar="PATH...", help="Transcript files or folders.")],
+    paths: Annotated[list[str], Argument(metavar="PATH", help="Transcript files or folders.")],
 ) -> None:
     """Archive transcripts byte for byte. Importing again adds only what is new."""
     with call.writer() as log, render.progress("Importing") as progress:

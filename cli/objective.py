@@ -18,7 +18,7 @@ PlanFile = Annotated[str, Argument(metavar="PLAN", help="A plan in TOML or JSON.
 
 
 @command("init", "evlog objective init", objective)
-def init(path: Annotated[str, Argument(metavar="[PLAN]", help="The file to write.")] = "plan.toml") -> None:
+def init(path: Annotated[str, Argument(metavar="PLAN", help="The file to write.")] = "plan.toml") -> None:
     """Write a starter plan for the project in this folder."""
     from ..commands.starter import write_starter
 
@@ -73,4 +73,6 @@ def _print(frozen: "FrozenObjective") -> None:
         summary = f"protects {render.plural(frozen.protected_files[name], 'file')}, and any new one, under: {protected}"
         text = summary if protected else "protects nothing"
         render.say(fill(text, 100, initial_indent="  ", subsequent_indent="    ", break_on_hyphens=False))
+    if not any(frozen.protected_files.values()):
+        render.say(f"\nNo protected file exists in {frozen.workspace}. If the project is elsewhere, amend it there.")
     render.say(f"\nWhen the work is done: {command_line('verify', frozen.name)}")

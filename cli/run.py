@@ -24,7 +24,7 @@ RunId = Annotated[str, Argument(help="A run's id, or the start of it.")]
 
 @command("run", "evlog run --timeout 600 -- make test", context_settings={"allow_interspersed_args": False})
 def run(
-    argv: Annotated[list[str], Argument(metavar="-- ARGV...", help="The command. No shell reads it.")],
+    argv: Annotated[list[str], Argument(metavar="ARGV", help="The command. No shell reads it.")],
     timeout: Annotated[float | None, Option(metavar="S", help="End it after this many seconds.")] = None,
     idle_timeout: Annotated[float | None, Option(metavar="S", help="End it after this long without output.")] = None,
     isolation: Annotated[

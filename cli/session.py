@@ -39,7 +39,7 @@ def attach(
 def start(
     name: Name,
     client: Annotated[str, Option(metavar="NAME", help="claude or codex.")],
-    arguments: Annotated[list[str] | None, Argument(metavar="[-- ARGS...]", help="For the client.")] = None,
+    arguments: Annotated[list[str] | None, Argument(metavar="ARGS", help="For the client.")] = None,
     tmux_socket: Socket = None,
 ) -> None:
     """Launch a client in this folder, in a new tmux session, and attach to it."""

@@ -119,7 +119,7 @@ def _print_progress(progress: "Progress") -> None:
 @command("pursue", "evlog pursue fix-parser -- claude -p 'Do what {feedback} says'")
 def pursue(
     name: Name,
-    argv: Annotated[list[str], Argument(metavar="-- AGENT...", help="{feedback} stands for $EVLOG_FEEDBACK's file.")],
+    argv: Annotated[list[str], Argument(metavar="AGENT", help="{feedback} stands for $EVLOG_FEEDBACK's file.")],
     max_attempts: Annotated[int, Option(metavar="N", min=1, help="Rounds at most.")] = MAX_ATTEMPTS,
     timeout: Annotated[float | None, Option(metavar="S", help="For each run of the agent.")] = None,
     idle_timeout: Annotated[float | None, Option(metavar="S", help="End a run after this long without output.")] = None,
