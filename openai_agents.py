@@ -46,8 +46,9 @@ class EvlogSession:
             while items:
                 history = self._history()
                 try:
-                    self._log.capture(self.session_id, [*history, *items], all=True)
-                    return
+                    # Nothing is added if another handle has just added the same items.
+                    if self._log.capture(self.session_id, [*history, *items], all=True).added:
+                        return
                 except Refused as error:
                     if error.code != "capture.diverged" or self._history() == history:
                         raise

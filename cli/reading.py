@@ -6,7 +6,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
-from typer import Argument, FileBinaryRead, Option
+from typer import Argument, Context, FileBinaryRead, Option
 
 from ..commands.handle.reading import HITS, WINDOW
 from ..eventstore.errors import BadInput
@@ -25,6 +25,7 @@ Until = Annotated[str | None, Option(metavar="TIME", help="Up to then.")]
 Csv = Annotated[bool, Option("--csv", help="Print CSV that is safe to open in a spreadsheet.")]
 
 _BAR = 24
+_DASHES_ARE_TEXT = {"ignore_unknown_options": True, "help_option_names": ["--help"]}  # As in `search ls -lh`.
 
 
 def _start(since: str | None) -> datetime | None:
@@ -35,8 +36,9 @@ def _end(until: str | None) -> datetime | None:
     return parse_time(until, end_of_day=True) if until else None
 
 
-@command("search", "evlog search 'git push' --tool Bash --since 7d", context_settings={"ignore_unknown_options": True})
+@command("search", "evlog search 'git push' --tool Bash --since 7d", context_settings=_DASHES_ARE_TEXT)
 def search(
+    context: Context,
     query: Annotated[list[str], Argument(metavar="QUERY...", help="Words that must all appear. word* is a prefix.")],
     client: Annotated[str | None, Option(metavar="NAME", help="claude, codex, gemini, ..., or run.")] = None,
     project: Annotated[str | None, Option(metavar="TEXT", help="Part of the folder's path.")] = None,
@@ -46,6 +48,9 @@ def search(
     limit: Annotated[int, Option(metavar="N", min=1, max=1_000_000, help="Hits at most.")] = HITS,
 ) -> None:
     """Search prompts, answers, tool calls and process output."""
+    if query == ["-h"]:
+        render.say(context.get_help())
+        return
     with call.reader() as log, render.progress("Indexing") as progress:
         hits = log.search(
             " ".join(query),
@@ -125,7 +130,7 @@ def _write_csv(names: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
         return "'" * value.lstrip().startswith(("=", "+", "-", "@")) + render.safe(value)
 
     writer = csv.writer(sys.stdout, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
-    writer.writerows(list(map(inert, row)) for row in chain([names], rows))
+    writer.writerows(list(map(inert, row)) for row in chain([names], rows) if row)
 
 
 @command("sql", "evlog sql 'SELECT type, count(*) FROM events GROUP BY type'")

@@ -44,8 +44,11 @@ def query(index: Index, statement: str) -> Iterator[dict[str, Any]]:
                 lambda action, *_: sqlite3.SQLITE_OK if action in _READING else sqlite3.SQLITE_DENY
             )
             cursor = connection.execute(statement)
-            names = [column[0] for column in cursor.description or ()]
-            names = [f"{name}_{at + 1}" if name in names[:at] else name for at, name in enumerate(names)]
+            names: list[str] = []
+            for name, *_ in cursor.description or ():
+                while name in names:
+                    name = f"{name}_{len(names) + 1}"
+                names.append(name)
             yield from (dict(zip(names, row, strict=True)) for row in cursor)
         except (sqlite3.Error, ValueError) as error:
             hint = f"One SELECT can read events, blobs, {', '.join(_MODELS)}. Nothing can be changed."

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
-from itertools import groupby
+from itertools import chain, groupby, islice
 
 import msgspec
 
@@ -22,11 +22,13 @@ Passage = tuple[int, str, str | None, str | None, str]
 
 _SEARCHED = ("prompt", "answer", "call", "result", "compaction")
 _PER_TURN = 25
+_PER_STATEMENT = 160  # FTS5 writes a segment after each statement. An old SQLite takes 999 values at most.
 _PASSAGE = re.compile(r"(?s).{1,8000}(?:\s|\Z)|.{1,8000}")  # A snippet costs as much as its passage is long.
 # These scripts have no spaces, so each character is made a word, and a query a phrase of them.
 _UNSPACED = re.compile("([\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff\U00020000-\U0002ffff])")
 _GAP, _OPEN, _CLOSE = "\u200b", "\x02", "\x03"
-_NOISE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00\x02\x03\ud800-\udfff]")
+_COLOURS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+_UNSTORABLE = re.compile(r"[\x00\x02\x03\ud800-\udfff]")
 _STALE = """
 SELECT stream, streams.revision, first_at FROM streams LEFT JOIN searched USING (stream)
 WHERE kind IN ('archive', 'process') AND searched.revision IS NOT streams.revision ORDER BY first_seq
@@ -65,7 +67,7 @@ def utc(at: str | datetime | None) -> str | None:
 
 
 def _spaced(text: str) -> str:
-    plain = _NOISE.sub("", text)
+    plain = _UNSTORABLE.sub(" ", _COLOURS.sub("", text))
     return plain if plain.isascii() else _UNSPACED.sub(f"{_GAP}\\1{_GAP}", plain)
 
 
@@ -81,6 +83,8 @@ def search(
     """What was indexed last comes first: ranking every match of a common word would take seconds."""
     if not (query := _as_query(text)):
         return []
+    # A value that SQLite refuses would be taken for damage, and cost the whole index.
+    filters = {name: _UNSTORABLE.sub(" ", it) if isinstance(it, str) else it for name, it in filters.items()}
     stale = index.use(_stale)
     for done in range(0, len(stale), _PER_TURN):
         if progress:
@@ -130,7 +134,9 @@ def _catch_up(store: Store, stale: list[tuple[str, int, str]], connection: sqlit
             for piece in _PASSAGE.findall(_spaced(text))
         )
         try:
-            connection.executemany("INSERT INTO passages VALUES (?, ?, ?, ?, ?, ?)", rows)
+            while batch := list(islice(rows, _PER_STATEMENT)):
+                values = ", ".join(["(?, ?, ?, ?, ?, ?)"] * len(batch))
+                connection.execute(f"INSERT INTO passages VALUES {values}", list(chain.from_iterable(batch)))
         except BadInput:  # Erased or lost.
             connection.execute("DELETE FROM passages WHERE stream = ?", (stream,))
         connection.execute("REPLACE INTO searched VALUES (?, ?, ?, ?)", (stream, revision, header.format, header.cwd))

@@ -1,6 +1,7 @@
 """Tokens by day, model, project or archive. A response that several transcripts share counts once."""
 
 import tomllib
+from contextlib import suppress
 from datetime import datetime
 from typing import Annotated, Literal, NamedTuple
 
@@ -57,7 +58,7 @@ class UsageRow(msgspec.Struct, frozen=True, kw_only=True):
     output_tokens: int
     cache_percent: float | None
     cost: float | None
-    """None unless every response in the group has a price."""
+    """None unless every response in the group that used tokens has a price."""
 
 
 def parse_prices(content: bytes) -> dict[str, Price]:
@@ -70,7 +71,7 @@ def parse_prices(content: bytes) -> dict[str, Price]:
 
 def responses(index: Index) -> list[Response]:
     rows = catalogue.with_archives_read(index, lambda connection: connection.execute(_RESPONSES).fetchall())
-    return [Response(*row[:3], utc(row[3]), *row[4:]) for row in rows]
+    return [found._replace(at=utc(found.at)) for found in map(Response._make, rows)]
 
 
 def usage(index: Index, by: Grouping, since: str, until: str, prices: dict[str, Price]) -> list[UsageRow]:
@@ -80,15 +81,22 @@ def usage(index: Index, by: Grouping, since: str, until: str, prices: dict[str, 
     groups: dict[str | None, list[Response]] = {}
     for response in responses(index):
         if since <= response.at <= until if response.at else (since, until) == ("", "~"):
-            day = response.at and f"{datetime.fromisoformat(response.at).astimezone():%Y-%m-%d}"
-            groups.setdefault(day if by == "day" else getattr(response, by), []).append(response)
+            groups.setdefault(_local_day(response.at) if by == "day" else getattr(response, by), []).append(response)
     rows = [_row(group, members, prices) for group, members in groups.items()]
     return sorted(rows, key=lambda row: (0 if by == "day" else -row.input_tokens, row.group or "~"))
 
 
+def _local_day(at: str | None) -> str | None:
+    with suppress(ValueError, OverflowError):
+        return datetime.fromisoformat(at or "").astimezone().date().isoformat()
+    return None
+
+
 def _row(group: str | None, members: list[Response], prices: dict[str, Price]) -> UsageRow:
     read, cached = sum(r.input_tokens for r in members), sum(r.cached_tokens for r in members)
-    priced = all(response.model in prices for response in members)
+    # A client's own notices are responses with no tokens, from a model that no price list names.
+    billed = [response for response in members if response.input_tokens or response.output_tokens]
+    priced = bool(prices) and all(response.model in prices for response in billed)
     return UsageRow(
         group=group,
         responses=len(members),
@@ -96,5 +104,5 @@ def _row(group: str | None, members: list[Response], prices: dict[str, Price]) -
         cached_tokens=cached,
         output_tokens=sum(response.output_tokens for response in members),
         cache_percent=cache_percent(cached, read),
-        cost=round(sum(prices[str(response.model)].of(response) for response in members), 6) if priced else None,
+        cost=round(sum(prices[str(response.model)].of(response) for response in billed), 6) if priced else None,
     )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -49,6 +50,7 @@ class ReadingMethods(EventMethods):
         from ...projections.search import search
 
         start, end = _between(since, until)
+        limit = min(max(limit, 0), sys.maxsize)
         filters = {"client": client, "project": project, "tool": tool, "since": start, "until": end, "limit": limit}
         with self._index() as index:
             return search(index, query, dict(filters), progress)

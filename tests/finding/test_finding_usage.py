@@ -1,0 +1,88 @@
+import csv
+import io
+from datetime import UTC, datetime
+
+import pytest
+from said import add, response, row
+
+import evlog
+
+SECOND_DAY = "2026-01-02T23:30:00Z"
+
+
+@pytest.fixture
+def forked(log, tmp_path):
+    shared = [row("user", "1", "Go"), response("r1", 1000, 400, 10)]
+    own = response("r2", 3000, 0, 30, model="large", at=SECOND_DAY, session="s2")
+    return add(log, tmp_path / "original.jsonl", *shared), add(log, tmp_path / "fork.jsonl", *shared, own)
+
+
+def tokens(item):
+    return item.input_tokens, item.cached_tokens, item.output_tokens
+
+
+def test_a_fork_is_counted_once_and_as_the_archive_list_counts_it(log, forked):
+    by_archive = {found.group: tokens(found) for found in log.usage("archive")}
+    assert by_archive == dict(zip(forked, [(1000, 400, 10), (3000, 0, 30)], strict=True))
+    assert by_archive == {summary.id: tokens(summary) for summary in log.archives()}
+    assert [(r.group, r.cache_percent) for r in log.usage()] == [("2026-01-01", 40), ("2026-01-02", 0)]
+    assert [(r.group, r.cost) for r in log.usage("model")] == [("large", None), ("small", None)]
+    assert [(r.group, r.responses) for r in log.usage("project")] == [("/work/shop", 2)]
+    assert [r.group for r in log.usage("model", since=datetime(2026, 1, 2, tzinfo=UTC))] == ["large"]
+
+
+def test_days_are_local_and_an_impossible_one_is_unknown(cli, log, forked, tmp_path):
+    add(log, tmp_path / "late.jsonl", response("r3", 1, 0, 1, at="9999-12-31T23:59:59Z", session="s3"))
+    table = cli("usage", env={"TZ": "JST-9"}).stdout.decode()
+    assert [line.split()[0] for line in table.splitlines()[-3:]] == ["2026-01-01", "2026-01-03", "-"]
+    assert "\u2588" in table and "cost" not in table.lower()
+
+
+def test_cost_needs_a_price_for_every_response_that_used_tokens(log, forked, tmp_path):
+    add(log, tmp_path / "notice.jsonl", response("r3", 0, 0, 0, model="<synthetic>", session="s3"))
+    prices = tmp_path / "prices.toml"
+    prices.write_text("[small]\ninput = 10\ncached = 1\noutput = 100")
+    assert [found.cost for found in log.usage(prices=prices)] == [0.0074, None]
+    prices.write_text("[small]\ninput = 10\noutput = 100")
+    assert log.usage(prices=prices)[0].cost == 0.011
+    for bad in ["[", "m = 1", "[m]\ninput = 1", "[m]\ninput = -1\noutput = 1", "[m]\ninput = nan\noutput = 1"]:
+        prices.write_text(bad)
+        with pytest.raises(evlog.BadInput, match="not a price file"):
+            log.usage(prices=prices)
+
+
+def test_csv_holds_no_formula(cli, log, tmp_path):
+    models = ["=1+1", "+1", "-1", "@SUM(A1)", "\t=1", "\r=1", 'a",=1']
+    add(log, tmp_path / "a.jsonl", *(response(f"r{n}", 100 - n, 0, 1, model=name) for n, name in enumerate(models)))
+    _, *rows = csv.reader(io.StringIO(cli("usage", "--by", "model", "--csv").stdout.decode()))
+    assert [cells[0][0] for cells in rows[:-1]] == ["'"] * 6
+    assert rows[-1][:3] == ['a",=1', "1", "94"]
+
+
+def test_sql_reads_events_json_and_read_models(log, forked):
+    def value(query):
+        [found] = log.sql(query)
+        return tuple(found.values())
+
+    assert value("SELECT count(DISTINCT stream) FROM events WHERE stream LIKE 'archive/%'") == (2,)
+    assert value("""SELECT sum(json_extract(value, '$.n')) FROM json_each('[{"n":1},{"n":2}]')""") == (3,)
+    assert value("SELECT count(DISTINCT stream) FROM events, json_each(data) WHERE stream LIKE 'archive/%'") == (2,)
+    assert (
+        value("SELECT sum(input_tokens) FROM responses") == value("SELECT sum(input_tokens) FROM Archives") == (4000,)
+    )
+    assert value("SELECT count(*) FROM runs, sessions, transfers, blobs") == (0,)
+    assert value("SELECT 1 AS a, 2 AS a, 3 AS a_2") == (1, 2, 3)
+
+
+def test_sql_changes_nothing(log, forked, tmp_path):
+    before, other = list(log.sql("SELECT * FROM events")), tmp_path / "other.db"
+    for statement in [
+        *("DELETE FROM events", "UPDATE archives SET id = 1", "DROP TABLE blobs", "CREATE TEMP TABLE t (a)"),
+        *(f"ATTACH '{other}' AS other", f"VACUUM INTO '{other}'", f"VACUUM evlog INTO '{other}'", "DETACH evlog"),
+        *("PRAGMA user_version = 9", "PRAGMA journal_mode", "SELECT * FROM pragma_database_list"),
+        *("SELECT 1; DELETE FROM events", "BEGIN", "SELEC", "SELECT '\udcff'", "SELECT '\0'"),
+    ]:
+        with pytest.raises(evlog.BadInput, match="query failed"):
+            list(log.sql(statement))
+    assert not other.exists()
+    assert list(log.sql("SELECT * FROM events")) == before
