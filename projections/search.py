@@ -33,11 +33,15 @@ _STALE = """
 SELECT stream, streams.revision, first_at FROM streams LEFT JOIN searched USING (stream)
 WHERE kind IN ('archive', 'process') AND searched.revision IS NOT streams.revision ORDER BY first_seq
 """
+# Client and project are settled first, so that a common word does not read every passage to reject it.
 _QUERY = """
 SELECT stream, position, kind, tool, at, client, project, snippet(passages_fts, 0, :open, :close, '...', 24)
 FROM passages_fts CROSS JOIN passages ON passages.rowid = passages_fts.rowid CROSS JOIN searched USING (stream)
-WHERE passages_fts MATCH :query AND (:client IS NULL OR client = lower(:client))
-  AND (:project IS NULL OR instr(lower(project), lower(:project))) AND (:tool IS NULL OR lower(tool) = lower(:tool))
+WHERE passages_fts MATCH :query AND (coalesce(:client, :project) IS NULL OR +passages_fts.rowid IN (
+    SELECT wanted.rowid FROM searched AS owner CROSS JOIN passages AS wanted USING (stream)
+    WHERE (:client IS NULL OR owner.client = lower(:client))
+      AND (:project IS NULL OR instr(lower(owner.project), lower(:project)))))
+  AND (:tool IS NULL OR lower(tool) = lower(:tool))
   AND at >= :since AND at <= :until
 ORDER BY passages_fts.rowid DESC LIMIT :limit
 """
