@@ -53,7 +53,13 @@ def test_a_wheel_built_from_the_sdist(cli, tmp_path):
         shipped = {name for name in archive.namelist() if ".dist-info/" not in name}
     modules = {f"evlog/{path.relative_to(ROOT)}" for layer in LAYERS for path in (ROOT / layer).rglob("*.py")}
     assert shipped >= modules | {"evlog/__init__.py", "evlog/py.typed"}
-    assert {name.split("/")[1] for name in shipped} == {*LAYERS, "__init__.py", "py.typed"}
+    assert {name.split("/")[1] for name in shipped} == {
+        *LAYERS,
+        "__init__.py",
+        "py.typed",
+        "testing.py",
+        "openai_agents.py",
+    }
     assert_main_job_runs(install(wheel, tmp_path / "venv"), cli)
 
 

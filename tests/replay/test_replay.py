@@ -108,7 +108,7 @@ def test_times_as_people_type_them():
         assert parse_time(text, end_of_day=True) == datetime(2026, 12, 25, 14, tzinfo=UTC)
     assert parse_time("2026-12-25", end_of_day=True) - parse_time("2026-12-25") == timedelta(1, microseconds=-1)
     assert datetime.now(UTC) - timedelta(hours=2) <= parse_time("2h ago") <= datetime.now(UTC) - timedelta(hours=2)
-    for text in ("", "yesterday", "01/02/2026", "2026-13-01", "-1", "9" * 30 + "w"):
+    for text in ("", "last week", "01/02/2026", "2026-13-01", "-1", "9" * 30 + "w"):
         with pytest.raises(evlog.BadInput):
             parse_time(text)
 
