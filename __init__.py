@@ -26,6 +26,10 @@ if TYPE_CHECKING:
     from .commands.signing import public_key as public_key
     from .commands.sources import SourceSummary as SourceSummary
     from .commands.status import Status as Status
+    from .commands.team import FleetLog as FleetLog
+    from .commands.team import Pushed as Pushed
+    from .commands.team import fleet as fleet
+    from .commands.team import pull as pull
     from .commands.tick import Tick as Tick
     from .commands.watch import Activity as Activity
     from .eventstore.errors import BadInput as BadInput
@@ -79,6 +83,7 @@ else:
         "commands.status": ["Status"],
         "projections.search": ["Hit"],
         "projections.usage": ["UsageRow"],
+        "commands.team": ["FleetLog", "Pushed", "fleet", "pull"],
         "commands.watch": ["Activity"],
         "eventstore.errors": ["BadInput", "Conflict", "Error", "Failure", "Refused", "Unknown"],
         "projections.audit": ["Audit"],

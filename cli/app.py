@@ -28,7 +28,7 @@ app = typer.Typer(
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 LogOption = Annotated[
     str | None,
-    typer.Option("--log", metavar="PATH", help="The log. Default: $EVLOG_LOG, or log.db in $EVLOG_HOME."),
+    typer.Option("--log", metavar="PATH_OR_URL", help="The log. Default: $EVLOG_LOG, or log.db in $EVLOG_HOME."),
 ]
 PluginOption = Annotated[
     list[str] | None,

@@ -27,10 +27,10 @@ _STAYS = "Event data, stream names and keys cannot be erased, and backups and th
 def backup(destination: Annotated[str, Argument(metavar="DEST", help="A new file.")]) -> None:
     """Make a consistent, verified copy of the log while writers run."""
     with call.reader() as log:
-        _show_copy(destination, log.backup(destination))
+        show_copy(destination, log.backup(destination))
 
 
-def _show_copy(path: str, audit: "Audit") -> None:
+def show_copy(path: str, audit: "Audit") -> None:
     facts = {"path": path} | {name: getattr(audit, name) for name in ("verdict", "events", "head", "state_digest")}
     call.show(facts, lambda: render.say(f"{path} holds {render.plural(audit.events, 'event')}: {audit.verdict}."))
 
@@ -48,7 +48,7 @@ def load(file: Annotated[FileBinaryRead, Argument(help="An export, or - for stdi
     """Make a verified log from an export, with the same head and state digest."""
     from ..commands.copies import load as load_export
 
-    _show_copy(into, load_export(file, into))
+    show_copy(into, load_export(file, into))
 
 
 @command("salvage", "evlog salvage log.db --into saved.db")

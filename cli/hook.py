@@ -33,7 +33,7 @@ def _complain(text: str) -> None:
 
 def _handle(arguments: list[str], began: float) -> None:
     from ..commands import hook
-    from ..commands.home import log_location
+    from ..commands.home import local_log
     from ..projections.hooks import EVENTS
 
     client = arguments[0].lower() if arguments else ""
@@ -41,7 +41,7 @@ def _handle(arguments: list[str], began: float) -> None:
         _complain(_USAGE)
         return
     options = dict(pairwise(arguments))
-    log = log_location(options.get("--installed") or options.get("--log"))
+    log = local_log(options.get("--installed") or options.get("--log"))
     store, transcripts = hook.record(log, client, _payload(), must_exist="--installed" in options)
     if store:
         with store:

@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import sys
 from importlib import import_module
 from itertools import takewhile
@@ -31,8 +32,10 @@ MODULES = {
     "checkpoint": ["checkpoint", "prove", "proof"],
     "copies": ["backup", "export", "load", "salvage", "erase"],
     "reading": ["search", "usage", "sql", "report"],
+    "team": ["push", "pull", "fleet", "server-sql"],
     "events": ["append", "events"],
 }
+_PASSWORD = re.compile(r"(://[^\s:/@]*:(?=\S*@)|password=)(?:\S*(?=@)|[^\s&#]*)")  # A usage error may quote a URL.
 _RUN_FAILED = 125
 _BROKEN_PIPE = 141
 _INTERRUPTED = 130
@@ -113,6 +116,7 @@ def _run(arguments: list[str]) -> int:
 
 def _report(error: Error, as_json: bool) -> int:
     sys.stdout.flush()
+    error.message, error.hint = (_PASSWORD.sub(r"\1***", text) for text in (error.message, error.hint))
     render.warn(f"evlog: {error.message} [{error.code}]\n{error.hint}")
     if as_json:
         render.json({"error": {"code": error.code, "message": error.message, "hint": error.hint}})

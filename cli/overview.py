@@ -11,6 +11,7 @@ TASKS = {
     "Prove the work": "objective verify progress pursue assess receipt key",
     "Drive a live agent": "session send transfer",
     "Audit and keep the log": "replay checkpoint prove proof backup export load salvage erase append",
+    "Work as a team": "push pull fleet server-sql",
 }
 
 

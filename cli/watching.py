@@ -106,6 +106,8 @@ def _print_tick(result: "Tick") -> None:
     files = render.plural(sum(found.captured for found in result.sources), "file")
     added = render.size(sum(found.added_bytes for found in result.sources))
     render.say(f"\nCaptured {added} from {files}, and {render.plural(result.spooled, 'spooled hook call')}.")
+    if result.push_error:
+        render.say(f"Not pushed: {render.one_line(result.push_error)}", "bold red")
     for incident in result.incidents:
         what = "needs a decision: evlog recover" if incident.status == "unknown" else incident.action
         render.say(f"{incident.stream}: {render.one_line(what)}")

@@ -13,6 +13,7 @@ from .home import home
 
 class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     checkpoint_folder: Annotated[str, msgspec.Meta(pattern=r"^[^\x00]*$")] | None = None
+    push_url: str | None = None
 
 
 def load() -> Config:

@@ -31,6 +31,10 @@ def _audit(path: str) -> Audit:
 
 
 def backup(store: Store, destination: str) -> Audit:
+    if store.is_remote:
+        from .team import restore
+
+        return restore(store, destination)
     with building.staged(destination) as path:
         building.snapshot_into(store, path)
         if (audit := _audit(path)).verdict == "damaged":

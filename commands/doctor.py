@@ -53,7 +53,7 @@ def doctor(log: str | os.PathLike[str] | None = None) -> list[Check]:
 
 def _log_checks(ledger: Ledger, index: Index) -> Iterator[Check]:
     store = ledger.store
-    note, head = headnote.read(store.path), store.head()
+    note, head = store.note(), store.head()
     if note and (finding := headnote.disagreement(note, store.id, head, store.hash_at)):
         yield Check("log", "problem", f"nothing can be appended: {finding.message}", "evlog replay")
     elif not os.access(store.path, os.W_OK):

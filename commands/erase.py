@@ -59,7 +59,9 @@ def _in_use(ledger: Ledger, stream: str) -> bool:
 def _find(ledger: Ledger, reference: str) -> str:
     store = ledger.store
     exact = [
-        name for name in (reference, archives.stream_for(reference)) if name.isprintable() and store.revision(name)
+        name
+        for name in (reference, archives.stream_for(reference, store.scope))
+        if name.isprintable() and store.revision(name)
     ]
     kinds = [kind_of(reference)] if kind_of(reference) in _BY_ID else _BY_ID
     found = exact[:1] or [stream for kind in kinds if (stream := complete(store, kind, reference))]

@@ -102,7 +102,9 @@ def recover(ledger: Ledger, stream: str, dry_run: bool) -> Incident:
     source = ledger.load(stream).state.source
     incident = partial(Incident, stream=stream, in_flight=f"the import of {source}")
     problem = (
-        None if source and archives.stream_for(source) == stream and os.path.isfile(source) else "the file is gone"
+        None
+        if source and archives.stream_for(source, ledger.store.scope) == stream and os.path.isfile(source)
+        else "the file is gone"
     )
     if not problem and not dry_run:
         try:
@@ -167,7 +169,7 @@ class _Copy:
         self._store = ledger.store
         self._trust_start = trust_start
         self._path = path
-        self._stream = archives.stream_for(path)
+        self._stream = archives.stream_for(path, ledger.store.scope)
         self._agreed = (0, 0, 0)  # Inode, generation, and the bytes in which they are known to agree.
         self._facts: list[Started | Grew] = []
         self.offset = 0

@@ -238,7 +238,7 @@ class _Builder:
 
     def conversations(self) -> None:
         scope, indexed = self.report.scope, {found.id: found for found in self._index.streams("archive")}
-        own = {stream_for(b.state.transcript) for b in self._bindings() if b.state.transcript}
+        own = {stream_for(b.state.transcript, self._store.scope) for b in self._bindings() if b.state.transcript}
         chosen = []
         for summary in catalogue.summaries(self._index):
             if (found := indexed.get(summary.id)) is None:

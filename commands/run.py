@@ -106,7 +106,9 @@ class Supervisor:
             if not on_host:
                 writable = [launch.cwd, *map(os.path.abspath, options.writable)]
                 hidden = private_paths(self.ledger.store.path)
-                launch = launch._replace(confinement=Confinement(writable, hidden, options.network))
+                # A log's URL is as good as the log, which is hidden.
+                env = {name: value for name, value in launch.env.items() if name != "EVLOG_LOG" or "://" not in value}
+                launch = launch._replace(env=env, confinement=Confinement(writable, hidden, options.network))
         except OSError as error:
             raise unavailable(error.filename, error.strerror) from error
         secrets = Secrets({**os.environ, **launch.env}, launch.argv)

@@ -28,6 +28,8 @@ _READING = (sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION,
 
 def query(index: Index, statement: str) -> Iterator[dict[str, Any]]:
     """A read model is built only if the query names it."""
+    if index.store.is_remote:
+        raise BadInput("log.unsupported", "This queries a log in a file.", "Use psql, or: evlog pull URL --log NEW")
     from sqlite_utils import Database
 
     with closing(sqlite3.connect(":memory:", uri=True)) as connection:

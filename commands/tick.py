@@ -6,11 +6,11 @@ from contextlib import suppress
 import msgspec
 
 from ..eventstore.blobs import MAX_BYTES
-from ..eventstore.errors import Refused
+from ..eventstore.errors import Error, Refused
 from ..eventstore.lock import FileLock
 from ..eventstore.store import timestamp
 from ..projections.index import Index
-from . import hook, sources, spool
+from . import config, hook, sources, spool
 from .effects.files import Reader
 from .incident import Incident
 from .recover import recover
@@ -27,6 +27,9 @@ class Tick(msgspec.Struct, frozen=True, kw_only=True):
     incidents: list[Incident]
     checkpoint: str | None = None
     """The file that was written, if a folder is configured and the log has grown."""
+    pushed: int | None = None
+    push_error: str | None = None
+    """Why the configured server was not reached. Work goes on, and the next tick tries again."""
 
 
 def tick(ledger: Ledger, index: Index) -> Tick:
@@ -39,7 +42,22 @@ def tick(ledger: Ledger, index: Index) -> Tick:
         from .checkpoints import publish
 
         checkpoint = publish(ledger.store)
-    return Tick(checkpoint=checkpoint, spooled=spooled, sources=scanned, incidents=incidents)
+        pushed, push_error = None, None
+        if (url := config.load().push_url) and not ledger.store.is_remote:
+            from .team import push
+
+            try:
+                pushed = push(ledger.store, url).events
+            except Error as error:
+                push_error = error.message
+    return Tick(
+        pushed=pushed,
+        push_error=push_error,
+        checkpoint=checkpoint,
+        spooled=spooled,
+        sources=scanned,
+        incidents=incidents,
+    )
 
 
 def drain_spool(ledger: Ledger) -> int:

@@ -54,7 +54,7 @@ def fill(path: str, log_id: str, events: Iterable[tuple[Row, Blob | None]]) -> N
 
 def snapshot_into(store: Store, path: str) -> None:
     """A consistent copy, made while writers run. It carries the head note, so a lost tail shows in it too."""
-    note = headnote.read(store.database.read_path)
+    note = store.note()
     with store.database:
         source = store.database.connect()
     with closing(source), closing(files.connect(path)) as copy:

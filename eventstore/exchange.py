@@ -55,7 +55,9 @@ class _End(_Line, tag="head"):
 
 
 def dump(store: Store) -> Iterator[bytes]:
-    note, head = headnote.read(store.database.read_path), chain.origin(store.id)
+    note, head = store.note(), chain.origin(store.id)
+    if store.is_remote:
+        raise BadInput("log.unsupported", "Only a log in a file can be exported.", "First: evlog pull URL --log NEW")
     with store.database:
         connection = store.database.connect()
     with closing(connection):

@@ -16,6 +16,13 @@ from .errors import BadInput, Conflict, Failure, Refused, command, damaged
 from .lock import DEFAULT_TIMEOUT, FileLock
 from .records import Blob, Commit, Draft, Head, Row, check_name, check_stream
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Self
+
+    from .records import Finding
+    from .verify import Verification
+
 COLUMNS = ", ".join(Row._fields)
 PAGE_ROWS = 2000
 PAGE_CHARACTERS = 4 << 20
@@ -42,6 +49,10 @@ def take_page(cursor: sqlite3.Cursor) -> list[Row]:
 
 class Store:
     """One log. Safe to use from many threads and processes at once."""
+
+    is_remote = False
+    scope = ""
+    """Where hosts share a log, this one's name: the same path is then not the same file."""
 
     def __init__(
         self,
@@ -87,7 +98,7 @@ class Store:
     def close(self) -> None:
         self.database.close()
 
-    def __enter__(self) -> "Store":
+    def __enter__(self) -> "Self":
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -184,16 +195,19 @@ class Store:
             raise damaged(finding.message)
         return head
 
-    def _repeat(self, key: str, drafts: Sequence[Draft]) -> Commit | None:
+    def _first_under(self, key: str, drafts: Sequence[Draft]) -> list[Row]:
         rows = self.committed_under(key)
-        if not rows:
-            return None
-        if len(rows) != len(drafts) or not all(map(self._is_same, rows, drafts)):
+        if rows and (len(rows) != len(drafts) or not all(map(self._is_same, rows, drafts))):
             raise Refused(
                 "key.reused",
                 f"The key {key!r} was used for a different request, at event {rows[0].seq}.",
                 f"Choose another key, or see that request: {command('events', '--from', rows[0].seq)}",
             )
+        return rows
+
+    def _repeat(self, key: str, drafts: Sequence[Draft]) -> Commit | None:
+        if not (rows := self._first_under(key, drafts)):
+            return None
         with self.database as connection:
             # The first writer may have died before its fsync. A real write makes its commit durable.
             connection.execute(f"PRAGMA user_version = {schema.FORMAT}")
@@ -209,6 +223,24 @@ class Store:
         )
 
     # Reading
+
+    def verification(self, report: "Callable[[Finding], None]") -> "Verification":
+        from .verify import Verification
+
+        return Verification(self, report)
+
+    def note(self) -> headnote.Note | None:
+        return headnote.read(self.database.read_path)
+
+    def stored_blob(self, seq: int) -> Blob | None:
+        with self.database as connection:
+            return read_blob(connection, seq)
+
+    def _changes(self) -> Iterator[None]:
+        """Yields at once, and then whenever the log may have grown."""
+        while True:
+            yield
+            time.sleep(_FOLLOW_INTERVAL)
 
     def head(self) -> Head:
         with self.database as connection:
@@ -256,12 +288,11 @@ class Store:
     def follow(self, stream: str | None, after: int = 0) -> Iterator[Row]:
         """Like `select`, and then each new event as it lands."""
         position = after if stream is None else 0
-        while True:
+        for _ in self._changes():
             for row in self.scan(position) if stream is None else self.read(stream, position):
                 position = row.seq if stream is None else row.revision
                 if row.seq > after:
                     yield row
-            time.sleep(_FOLLOW_INTERVAL)
 
     def streams(self, prefix: str, limit: int) -> list[str]:
         """The first names that start with `prefix`, found without reading their events."""
@@ -280,9 +311,7 @@ class Store:
         """The event's content, checked against its digest. None if it has none, or it was erased."""
         if row.blob is None:
             return None
-        with self.database as connection:
-            blob = read_blob(connection, row.seq)
-        if blob:
+        if blob := self.stored_blob(row.seq):
             return blobs.unpack(blob, row)
         if row.seq > erased_through(self.read(ERASURES)).get(row.stream, 0):
             raise damaged(f"the content of event {row.seq} is missing, and no tombstone covers it")
@@ -291,7 +320,7 @@ class Store:
     def content_sizes(self, streams: Sequence[str] | None, before: str | None) -> list[tuple[str, int, int, int]]:
         """For streams with no content since `before`: the name, blobs, stored bytes and last seq with content."""
         chosen = "" if streams is None else f"WHERE stream IN ({','.join('?' * len(streams))})"
-        query = f"""SELECT stream, count(*), sum(length(body)), max(seq) FROM events JOIN blobs USING (seq) {chosen}
+        query = f"""SELECT stream, count(*), CAST(sum(length(body)) AS bigint), max(seq) FROM events JOIN blobs USING (seq) {chosen}
                     GROUP BY stream HAVING max(at) < ?"""
         with self.database as connection:
             return connection.execute(query, (*(streams or ()), before or "~")).fetchall()

@@ -20,7 +20,7 @@ class Verification:
         self._store = store
         self._report = report
         # Read before the snapshot begins, or a concurrent commit would look like a lost tail.
-        self.note = headnote.read(store.database.read_path)
+        self.note = store.note()
         self.head = chain.origin(store.id)
         self.blobs = 0
         self.erased_blobs = 0

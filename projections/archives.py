@@ -17,14 +17,14 @@ from .transcripts import reading
 from .transcripts.view import Item
 
 
-def stream_for(path: str) -> str:
+def stream_for(path: str, scope: str = "") -> str:
     """A file's archive is named after where the file is, not after anything in it."""
-    return "archive/" + blake3(b"evlog.source.v1\n" + os.fsencode(os.path.realpath(path))).hexdigest(8)
+    return "archive/" + blake3(b"evlog.source.v1\n" + os.fsencode(scope + os.path.realpath(path))).hexdigest(8)
 
 
 def find(store: Store, reference: str) -> str:
     """The archive with this id, the start of this id, or this source file."""
-    stream = complete(store, "archive", reference) or stream_for(reference.replace("\0", ""))
+    stream = complete(store, "archive", reference) or stream_for(reference.replace("\0", ""), store.scope)
     if not store.revision(stream):
         raise BadInput("archive.unknown", f"There is no archive {reference!r}.", "List them: evlog archive list")
     return stream

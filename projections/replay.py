@@ -43,7 +43,7 @@ def replay(
         with suppress(Failure):  # Whatever keeps names from being looked up, the audit reports it.
             stream = complete(store, kind_of(stream), stream) or stream
     findings = Findings()
-    verification = Verification(store, partial(findings.add, "damaged"))
+    verification = store.verification(partial(findings.add, "damaged"))
     wanted = _up_to(to)
     anchor = Anchor(*checkpoint, store.id, findings) if checkpoint else None
     with Slots() as slots, closing(verification.pages()) as pages:

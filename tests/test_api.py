@@ -17,6 +17,7 @@ NAMES = {
     *("Compaction", "Context", "Check", "doctor", "Setup", "setup", "SourceSummary", "Tick"),
     *("ProofCheck", "check_proof", "load", "salvage", "Losses", "Erasure"),
     *("Status", "Hit", "UsageRow"),
+    *("FleetLog", "Pushed", "fleet", "pull"),
     *("Run", "Activity", "Incident"),
     *("StreamType", "Fact", "State", "Projection"),
     *("Imported", "Captured", "ArchiveSummary", "Conversation", "Entry", "Oddity"),
@@ -29,7 +30,7 @@ HANDLE = {
     *("public_keys", "rotate_key"),
     *("attach", "start_session", "detach", "note", "sessions", "session", "send", "transfers", "transfer"),
     *("context", "compact", "add_source", "remove_source", "sources", "tick"),
-    *("checkpoint", "prove", "backup", "export", "erase"),
+    *("checkpoint", "prove", "backup", "push", "export", "erase"),
     *("status", "search", "usage", "sql", "report"),
     *("run", "runs", "output", "excerpt", "stop", "recover", "resolve"),
 }

@@ -13,7 +13,7 @@ from ...eventstore.errors import Failure
 from ...eventstore.lock import DEFAULT_TIMEOUT
 from ...eventstore.store import Store
 from ...projections.registry import Registry
-from ..home import log_location
+from ..stores import open_store
 from .archives import ArchiveMethods
 from .base import StrPath
 from .forensics import ForensicMethods
@@ -48,7 +48,7 @@ def open_log(
     `executor` and `clock`.
     """
     registry = Registry(plugins)
-    store = Store(log_location(path), writable=not readonly, timeout=timeout, clock=clock.time)
+    store = open_store(path, not readonly, timeout, clock.time)
     return Log(store, registry, executor, clock)
 
 

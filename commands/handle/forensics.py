@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
     from ...projections.audit import Audit
     from ..erase import Erasure
+    from ..team import Pushed
 
 
 class ForensicMethods(Handle):
@@ -33,6 +34,12 @@ class ForensicMethods(Handle):
         from ..copies import backup
 
         return backup(self._store, os.fspath(destination))
+
+    def push(self, url: str) -> Pushed:
+        """Copy new commits to a PostgreSQL server. Refused if this log no longer extends the server's copy."""
+        from ..team import push
+
+        return push(self._store, url)
 
     def export(self) -> Iterator[bytes]:
         """The whole log as JSON Lines, which `evlog.load` reads."""

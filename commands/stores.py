@@ -1,0 +1,51 @@
+"""Opening the store that a path or a URL names."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from ..eventstore.errors import BadInput
+from ..eventstore.lock import DEFAULT_TIMEOUT
+from ..eventstore.store import Store
+from .home import home, log_location
+
+if TYPE_CHECKING:
+    from ..eventstore.postgres.store import PostgresStore
+
+_SCHEMES = ("postgresql://", "postgres://")
+
+
+def open_store(
+    chosen: str | os.PathLike[str] | None, writable: bool, timeout: float, clock: Callable[[], float]
+) -> Store:
+    given = os.fspath(chosen or os.environ.get("EVLOG_LOG") or "")
+    if given.startswith(_SCHEMES):
+        return open_remote(given, writable, timeout, clock)
+    return Store(log_location(chosen), writable=writable, timeout=timeout, clock=clock)
+
+
+def require_postgres(url: str) -> None:
+    from importlib.util import find_spec
+
+    if not url.startswith(_SCHEMES):
+        raise BadInput("log.invalid_url", "That is not a PostgreSQL URL.", "Write postgresql://USER@HOST/DATABASE#NAME")
+    if not find_spec("psycopg"):
+        hint = "Install it from evlog's folder: pip install '.[postgres]'"
+        raise BadInput("log.unsupported", "PostgreSQL needs evlog's postgres extra.", hint)
+
+
+def open_remote(
+    url: str,
+    writable: bool,
+    timeout: float = DEFAULT_TIMEOUT,
+    clock: Callable[[], float] = time.time,
+    log_id: str | None = None,
+) -> PostgresStore:
+    require_postgres(url)
+    from ..eventstore.postgres.store import PostgresStore
+
+    folder = os.path.join(home(), "remote")
+    return PostgresStore(url, folder, writable=writable, timeout=timeout, clock=clock, log_id=log_id)

@@ -1,0 +1,72 @@
+"""Copying a local log to a server, whose copy is then a witness, and back."""
+
+from bisect import bisect_left
+from collections.abc import Iterator
+
+from .. import blobs, chain
+from ..erasure import ERASURES, erased_through
+from ..errors import Refused, damaged
+from ..records import Blob, Head, Row
+from ..store import Store
+from .store import PostgresStore, insert
+
+_BATCH_ROWS = 20_000
+_BATCH_BYTES = 16 << 20
+
+
+def checked(store: Store, head: Head, through: int) -> Iterator[tuple[Row, Blob | None]]:
+    """Nothing is copied on trust, and erased content is not copied even where it is still there."""
+    erased = erased_through(store.read(ERASURES))
+    for row in store.scan(head.seq, through):
+        if not chain.follows(head, row):
+            break
+        wanted = row.blob is not None and row.seq > erased.get(row.stream, 0)
+        blob = store.stored_blob(row.seq) if wanted else None
+        if wanted and not (blob and blobs.matches(blob, row)):
+            store.content(row)  # Says what is wrong, unless it was erased just now.
+        yield row, blob
+        head = Head(row.seq, row.hash)
+    if head.seq < through:
+        raise damaged(f"event {head.seq + 1} is missing or was changed")
+
+
+def push(local: Store, remote: PostgresStore, host: str) -> int:
+    """Each batch is a transaction of whole commits, so a push that is cut short goes on from there."""
+    pushed = 0
+    while True:
+        with remote.server as session, session.raw.transaction():
+            head = remote.lock_head(session)
+            _refuse_if_parted(local, remote, head)
+            end = local.durable_head().seq  # What a power cut could take back must not reach the witness.
+            rows, packed, size = [], [], 0
+            for row, blob in checked(local, head, end):
+                rows.append(row)
+                packed.append(blob)
+                size += len(row.data) + (len(blob.body) if blob else 0)
+                if row.seq == row.commit_end and (len(rows) >= _BATCH_ROWS or size >= _BATCH_BYTES):
+                    break
+            if rows:
+                insert(session, remote.number, rows, packed)
+            session.execute("SELECT note_push(?, ?)", (remote.number, host))
+        pushed += len(rows)
+        if head.seq + len(rows) >= end:
+            return pushed
+
+
+def _refuse_if_parted(local: Store, remote: PostgresStore, head: Head) -> None:
+    if local.id == remote.id and (not head.seq or local.hash_at(head.seq) == head.hash):
+        return
+    # Each hash covers all before it, so the logs agree up to some event and never after.
+    seq = 1 + bisect_left(range(1, head.seq + 1), True, key=lambda seq: local.hash_at(seq) != remote.hash_at(seq))
+    how = "is another log" if local.id != remote.id else "was cut short" if seq > local.head().seq else "differs"
+    raise Refused(
+        "push.diverged",
+        f"This log {how}: it parts from the server's copy of {remote.server.log_name} at seq {seq}. Nothing was pushed.",
+        "Get the server's copy (evlog pull URL --log NEW), or push this one under another #NAME.",
+    )
+
+
+def pending_erasures(remote: PostgresStore) -> list[str]:
+    with remote.server as session:
+        query = "SELECT DISTINCT stream FROM pending_erasures WHERE log = ? ORDER BY stream"
+        return [stream for (stream,) in session.execute(query, (remote.number,))]
