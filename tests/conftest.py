@@ -5,6 +5,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import evlog
+from postgres_server import PostgresServer
 from support import Cli
 
 settings.register_profile(
@@ -27,3 +28,18 @@ def log(cli):
     """A handle on the log that `cli` uses."""
     with evlog.open(cli.log) as handle:
         yield handle
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """One server for the whole run. A test that stops or kills it starts it again."""
+    with mock.patch.dict(os.environ, {"PATH": os.environ.get("PATH", os.defpath)}, clear=True):
+        server = PostgresServer().start()  # It starts before any test's environment is cleared.
+    with server:
+        yield server
+
+
+@pytest.fixture
+def postgres_url(postgres):
+    """An empty database. Add #NAME to name a log in it."""
+    return postgres.new_database()
