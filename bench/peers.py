@@ -75,12 +75,9 @@ def originator(stream):
 class Recorder:
     """eventsourcing's lowest layer. Its primary key is the revision check."""
 
-    def __init__(self, path):
-        self.datastore = SQLiteDatastore(str(path))
-        self.recorder = SQLiteApplicationRecorder(self.datastore)
+    def __init__(self, datastore, recorder):
+        self.datastore, self.recorder = datastore, recorder
         self.recorder.create_table()
-        with self.datastore.transaction(commit=False) as cursor:
-            assert_durable(cursor.sqlite_cursor)
         self.revisions = Counter()
 
     def append(self, stream):
@@ -104,6 +101,14 @@ class Recorder:
 
     def close(self):
         self.datastore.close()
+
+
+class SqliteRecorder(Recorder):
+    def __init__(self, path):
+        datastore = SQLiteDatastore(str(path))
+        super().__init__(datastore, SQLiteApplicationRecorder(datastore))
+        with datastore.transaction(commit=False) as cursor:
+            assert_durable(cursor.sqlite_cursor)
 
 
 class Bare:

@@ -4,14 +4,14 @@ from contextlib import closing
 from functools import partial
 
 import pytest
-from peers import Bare, Evlog, Peer, Recorder
+from peers import Bare, Evlog, Peer, SqliteRecorder
 
 
 @pytest.fixture
 def stores(tmp_path):
     with (
         closing(Evlog(tmp_path / "evlog.db")) as ours,
-        closing(Recorder(tmp_path / "recorder.db")) as recorder,
+        closing(SqliteRecorder(tmp_path / "recorder.db")) as recorder,
         closing(Bare(tmp_path / "bare.db")) as bare,
     ):
         yield ours, recorder, bare
