@@ -320,8 +320,8 @@ class Store:
     def content_sizes(self, streams: Sequence[str] | None, before: str | None) -> list[tuple[str, int, int, int]]:
         """For streams with no content since `before`: the name, blobs, stored bytes and last seq with content."""
         chosen = "" if streams is None else f"WHERE stream IN ({','.join('?' * len(streams))})"
-        query = f"""SELECT stream, count(*), CAST(sum(length(body)) AS bigint), max(seq) FROM events JOIN blobs USING (seq) {chosen}
-                    GROUP BY stream HAVING max(at) < ?"""
+        query = f"""SELECT stream, count(*), CAST(sum(length(body)) AS bigint), max(seq)
+                    FROM events JOIN blobs USING (seq) {chosen} GROUP BY stream HAVING max(at) < ?"""
         with self.database as connection:
             return connection.execute(query, (*(streams or ()), before or "~")).fetchall()
 

@@ -3,9 +3,9 @@ from unittest import mock
 
 import pytest
 from hypothesis import HealthCheck, settings
+from postgres_server import PostgresServer
 
 import evlog
-from postgres_server import PostgresServer
 from support import Cli
 
 settings.register_profile(
@@ -34,7 +34,7 @@ def log(cli):
 def postgres():
     """One server for the whole run. A test that stops or kills it starts it again."""
     with mock.patch.dict(os.environ, {"PATH": os.environ.get("PATH", os.defpath)}, clear=True):
-        server = PostgresServer().start()  # It starts before any test's environment is cleared.
+        server = PostgresServer(fsync=False).start()  # It starts before any test's environment is cleared.
     with server:
         yield server
 

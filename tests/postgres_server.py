@@ -24,9 +24,11 @@ def find_binaries():
 
 
 class PostgresServer:
-    """`with PostgresServer() as server` starts it, and removes it afterwards. Commits are flushed, as by default."""
+    """`with PostgresServer() as server` starts it, and removes it afterwards."""
 
-    def __init__(self):
+    def __init__(self, fsync=True):
+        """Without `fsync` it survives a kill but no power cut, and is far quicker. A benchmark leaves it on."""
+        self._settings = ["-c", "listen_addresses=", "-c", f"fsync={fsync}"]
         self.binaries = find_binaries()
         require(self.binaries, "PostgreSQL")
         require(importlib.util.find_spec("psycopg"), "psycopg")
@@ -54,7 +56,10 @@ class PostgresServer:
     def start(self):
         """Returns once it takes connections. After `stop` or `kill` it has the same data."""
         if not (self.folder / "data").exists():
-            initdb = [self.binaries / "initdb", *"-D data -U postgres -A trust -E UTF8 --no-locale -N".split()]
+            initdb = [
+                self.binaries / "initdb",
+                *["-D", "data", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-locale", "-N"],
+            ]
             subprocess.run(initdb, check=True, stdout=subprocess.DEVNULL, **self._options)
         try:
             wait_for(self._answers, 30)
@@ -67,7 +72,7 @@ class PostgresServer:
 
         # It exits at once while a process of a killed server is left, so it is started again.
         if self._process is None or self._process.poll() is not None:
-            argv = [self.binaries / "postgres", "-D", "data", "-k", self.folder, "-c", "listen_addresses="]
+            argv = [self.binaries / "postgres", "-D", "data", "-k", self.folder, *self._settings]
             with open(self.folder / "server.log", "ab") as log:
                 self._process = subprocess.Popen(argv, stdout=log, stderr=log, **self._options)
         with suppress(psycopg.OperationalError):

@@ -62,10 +62,13 @@ SELECT tombstone.log, tombstone.seq AS tombstone, owner.stream, owner.seq
 FROM evlog.logs
 JOIN evlog.all_events AS tombstone
   ON tombstone.log = logs.number AND tombstone.stream = 'log/erasures' AND tombstone.type = 'log.erased.v1'
+-- PostgreSQL reads no field of a JSON text that has an escaped NUL anywhere, as a reason may.
+CROSS JOIN LATERAL (SELECT CASE WHEN tombstone.stream = 'log/erasures'
+  THEN replace(replace(tombstone.data, E'\\\\', E'\\u005c'), E'\\u0000', ' ')::json END) AS parsed (data)
 JOIN evlog.all_events AS owner
   ON owner.log = tombstone.log AND owner.seq < tombstone.seq
-  AND owner.stream = CASE WHEN tombstone.stream = 'log/erasures' THEN tombstone.data::json ->> 'stream' END
-  AND owner.seq <= CASE WHEN tombstone.stream = 'log/erasures' THEN (tombstone.data::json ->> 'through')::bigint END
+  AND owner.stream = parsed.data ->> 'stream'
+  AND owner.seq <= (parsed.data ->> 'through')::bigint
 JOIN evlog.all_blobs AS stored ON (stored.log, stored.seq) = (owner.log, owner.seq);
 
 CREATE FUNCTION evlog.create_log(name text, id text, host text, hash text) RETURNS void
@@ -114,7 +117,11 @@ BEGIN
     END IF;
     UPDATE evlog.all_logs SET seq = span.last, hash = (SELECT hash FROM added WHERE (log, seq) = (span.log, span.last))
     WHERE number = span.log;
-    PERFORM pg_notify('evlog_' || span.log, '');
+    -- Commits that notify queue on one lock for the whole server. So only a log with a follower does,
+    -- and a follower shows itself by sharing this advisory lock.
+    IF NOT pg_try_advisory_xact_lock(hashtext('evlog'), span.log) THEN
+      PERFORM pg_notify('evlog_' || span.log, '');
+    END IF;
   END LOOP;
   RETURN NULL;
 END $$;

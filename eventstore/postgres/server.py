@@ -4,6 +4,7 @@ import os
 import re
 import threading
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import lru_cache
 from importlib.resources import files
 from typing import Any
@@ -16,6 +17,8 @@ from ..errors import BadInput, Error, Failure, Refused
 
 _INSTALL_LOCK = 0x65766C67
 _CONNECT_TIMEOUT = "10"
+# SQLSTATEs that end or refuse a connection. psycopg's OperationalError also covers a full disk and the like.
+_CONNECTION_STATES = ("08", "57P", "53300", "25P03")
 
 
 def sql_file(name: str) -> str:
@@ -35,6 +38,15 @@ class Session:
 
     def execute(self, query: str, values: Sequence[object] = ()) -> "psycopg.Cursor[Any]":
         return self.raw.execute(_with_percent_signs(query), values or None, binary=bool(values))
+
+    def is_open(self) -> bool:
+        """Notices, with no round trip, that the server hung up while the connection was idle."""
+        link = self.raw.pgconn
+        if not self.raw.closed and link.transaction_status == psycopg.pq.TransactionStatus.IDLE:
+            with suppress(psycopg.OperationalError):
+                link.consume_input()  # The server's last words,
+                link.consume_input()  # and then the end of the stream.
+        return not self.raw.closed
 
     def close(self) -> None:
         self.raw.close()
@@ -64,7 +76,7 @@ class Server:
         self._mutex.acquire()
         try:
             # A forked child must not speak on its parent's socket.
-            if self._session is None or self._session.raw.closed or self._pid != os.getpid():
+            if self._session is None or self._pid != os.getpid() or not self._session.is_open():
                 self._session, self._pid = self.connect(), os.getpid()
         except BaseException as error:
             self.__exit__(None, error, None)
@@ -121,5 +133,7 @@ class Server:
             return Refused("log.forbidden", f"PostgreSQL refused: {said}.", "See the roles: evlog server-sql")
         if isinstance(error, errors.LockNotAvailable):
             return Refused("log.busy", f"Another writer has held the log for {self._timeout:g} s.", "Try again.")
-        code = "log.unreachable" if isinstance(error, psycopg.OperationalError) else "log.unavailable"
+        state = error.sqlstate
+        is_cut = state.startswith(_CONNECTION_STATES) if state else isinstance(error, psycopg.OperationalError)
+        code = "log.unreachable" if is_cut else "log.unavailable"
         return Failure(code, f"PostgreSQL: {said}", "Check the server and the URL, then run the command again.")

@@ -5,7 +5,6 @@ import socket
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
-from typing import Any
 
 import psycopg
 
@@ -23,10 +22,12 @@ _RECONNECT_PAUSE = 0.2
 _REVISIONS = """
 SELECT name, coalesce((SELECT max(revision) FROM events WHERE stream = name), 0) FROM unnest(?::text[]) AS name
 """
+_ASK_FOR_NOTICES = "SELECT pg_advisory_lock_shared(hashtext('evlog'), ?::integer)"  # See advance_head in schema.sql.
 # One round trip where the head is as this handle left it. It takes the head's lock like any other append.
 _APPEND_IF_UNMOVED = """
 INSERT INTO all_events SELECT ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?
-WHERE (SELECT seq FROM lock_head(?)) = ? AND coalesce((SELECT max(revision) FROM events WHERE stream = ?), 0) = ?
+WHERE (SELECT hash FROM lock_head(?)) = ? AND (SELECT hash FROM events ORDER BY seq DESC LIMIT 1) = ?
+AND coalesce((SELECT max(revision) FROM events WHERE stream = ?), 0) = ?
 """
 
 
@@ -138,8 +139,6 @@ class PostgresStore(Store):
         packed = [None if draft.content is None else blobs.pack(draft.content) for draft in drafts]
         sent: list[list[Row]] = []
         deadline = time.monotonic() + self._timeout
-        with self.server:  # With no server to begin with, there is nothing to wait for or to doubt.
-            pass
         while True:
             try:
                 with self.server as session:
@@ -152,7 +151,7 @@ class PostgresStore(Store):
             except (Failure, Refused) as error:
                 if error.code == "log.unreachable" and time.monotonic() < deadline:
                     time.sleep(_RECONNECT_PAUSE)
-                elif sent and error.code in ("log.unreachable", "log.busy"):
+                elif sent and error.code.startswith("log."):  # Whatever kept this try from looking.
                     raise _in_doubt(error, key) from None
                 else:
                     raise
@@ -164,12 +163,13 @@ class PostgresStore(Store):
         if head is None or len(drafts) > 1 or list(expect) != [stream] or expect[stream] > head.seq:
             return None
         rows = chain.link(head, drafts, [None], dict(expect), timestamp(self.clock()), None)
-        values = (self.number, *rows[0], self.number, head.seq, stream, expect[stream])
+        values = (self.number, *rows[0], self.number, head.hash, head.hash, stream, expect[stream])
         sent.append(rows)
         try:
             landed = session.execute(_APPEND_IF_UNMOVED, values).rowcount
-        except psycopg.errors.LockNotAvailable:
-            sent.clear()
+        except psycopg.Error:
+            if not session.raw.closed:  # The server answered, so nothing is in doubt.
+                sent.clear()
             raise
         sent.clear()
         return Commit(rows) if landed else None
@@ -203,7 +203,7 @@ class PostgresStore(Store):
         return Commit(rows)
 
     def _check_head(self, head: Head) -> None:
-        if head != self._last_head and head != self.head():
+        if head != self.head():
             raise damaged(f"its events do not end at its head, event {head.seq}")
 
     def _page(self, condition: str, *values: object) -> list[Row]:
@@ -215,11 +215,36 @@ class PostgresStore(Store):
         with self.server as session:
             return list(map(as_row, session.execute(query, values).fetchall()))
 
-    def _changes(self) -> Iterator[Any]:
-        """Notices can be lost or merged, so it listens first, and looks every second anyway."""
+    def follow(self, stream: str | None, after: int = 0) -> Iterator[Row]:
+        """Goes on where it was, if the server is back within the timeout."""
         while True:
-            with suppress(psycopg.OperationalError), closing(self.server.connect()) as listener:
+            try:
+                for row in super().follow(stream, after):
+                    after = row.seq
+                    yield row
+            except Failure as error:
+                if error.code != "log.unreachable":
+                    raise
+                self._await_server()
+
+    def _await_server(self) -> None:
+        deadline = time.monotonic() + self._timeout
+        while True:
+            time.sleep(_RECONNECT_PAUSE)
+            try:
+                with self.server:
+                    return
+            except Failure:
+                if time.monotonic() >= deadline:
+                    raise
+
+    def _changes(self) -> Iterator[None]:
+        """Notices can be lost, merged or not to be had, so it looks every second anyway."""
+        while True:
+            yield
+            with suppress(psycopg.Error), closing(self.server.connect()) as listener:
                 listener.execute(f"LISTEN evlog_{self.number:d}")
+                listener.execute(_ASK_FOR_NOTICES, (self.number,))
                 while True:
                     yield
                     list(listener.raw.notifies(timeout=_POLL, stop_after=1))

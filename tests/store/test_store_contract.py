@@ -15,14 +15,27 @@ from evlog.eventstore.records import Draft
 from evlog.eventstore.store import PAGE_ROWS, Store
 
 
-def sqlite(folder):
+def sqlite(request, folder):
     return lambda **options: Store(folder / "log.db", **options)
 
 
-@pytest.fixture(params=[sqlite])
+def postgresql(request, folder):
+    url = request.getfixturevalue("one_database")
+    from evlog.eventstore.postgres.store import PostgresStore
+
+    return lambda **options: PostgresStore(f"{url}#{folder.name}", str(folder / "local"), **options)
+
+
+@pytest.fixture(scope="module")
+def one_database(postgres):
+    """Each test's log lies among the others', which it must never see."""
+    return postgres.new_database()
+
+
+@pytest.fixture(params=[sqlite, postgresql])
 def connect(request, tmp_path):
     """Opens another handle on one log. A back end joins the suite by adding its opener to `params`."""
-    opener = request.param(tmp_path)
+    opener = request.param(request, tmp_path)
     with ExitStack() as handles:
         yield lambda **options: handles.enter_context(opener(**options))
 
@@ -36,8 +49,8 @@ def draft(stream="a/1", data="{}", content=None):
     return Draft(stream, "noted", data, content)
 
 
-def tombstone(stream, through):
-    return Draft(ERASURES, ERASED, json.dumps({"stream": stream, "through": through, "actor": "me", "reason": "r"}))
+def tombstone(stream, through, reason="r"):
+    return Draft(ERASURES, ERASED, json.dumps({"stream": stream, "through": through, "actor": "me", "reason": reason}))
 
 
 def test_a_new_log_is_empty_and_keeps_its_id(store, connect):
@@ -136,6 +149,12 @@ def test_erasing_removes_only_what_the_tombstone_covers(store):
     assert list(store.scan()) == rows + erasure.rows
     assert store.commit(drafts, key="k").repeated
     assert store.content(rows[0]) is None
+
+
+def test_erasing_takes_any_name_and_reason(store):
+    rows = store.commit([draft("a/\\u0000", content=b"1"), draft("a/ ", content=b"2")]).rows
+    store.erase(tombstone("a/\\u0000", 2, reason="\0 \\\0 é"))
+    assert list(map(store.content, rows)) == [None, b"2"]
 
 
 def test_reads_cross_pages_and_let_writers_in(store, connect):
