@@ -92,7 +92,9 @@ def test_the_harness_resumes_after_a_kill_and_repeats_no_tool(cli, run):
 def codes_in_the_source():
     """Codes travel through variables and tuples, so every string of their shape counts, bar known exceptions."""
     errors = {"BadInput", "Refused", "Unknown", "Failure"}
-    no_code = re.compile(r".*\.(cfg|css|db|exe|html|ini|js|json|lock|md|mod|pem|py|toml|txt)|evlog\.tick|select\.poll")
+    no_code = re.compile(
+        r".*\.(cfg|css|db|exe|html|ini|js|json|lock|md|mod|pem|py|sql|toml|txt)|evlog\.tick|select\.poll"
+    )
     for layer in ("cli", "commands", "eventstore", "projections"):
         for path in (ROOT / layer).rglob("*.py"):
             for node in ast.walk(ast.parse(path.read_text())):
