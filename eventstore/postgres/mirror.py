@@ -31,26 +31,38 @@ def checked(store: Store, head: Head, through: int) -> Iterator[tuple[Row, Blob 
 
 
 def push(local: Store, remote: PostgresStore, host: str) -> int:
-    """Each batch is a transaction of whole commits, so a push that is cut short goes on from there."""
+    """Each transaction leaves a sound log on the server, so a push that is cut short goes on from there."""
     pushed = 0
     while True:
         with remote.server as session, session.raw.transaction():
             head = remote.lock_head(session)
             _refuse_if_parted(local, remote, head)
-            end = local.durable_head().seq  # What a power cut could take back must not reach the witness.
-            rows, packed, size = [], [], 0
-            for row, blob in checked(local, head, end):
-                rows.append(row)
-                packed.append(blob)
-                size += len(row.data) + (len(blob.body) if blob else 0)
-                if row.seq == row.commit_end and (len(rows) >= _BATCH_ROWS or size >= _BATCH_BYTES):
+            at_least = 0
+            while True:
+                end = local.durable_head().seq  # What a power cut could take back must not reach the witness.
+                rows, packed = _next_batch(local, head, end)
+                if rows:
+                    insert(session, remote.number, rows, packed)
+                    head, pushed = Head(rows[-1].seq, rows[-1].hash), pushed + len(rows)
+                # Erased content is absent, which without its tombstone would make the server's copy a damaged one.
+                if any(row.blob and not blob for row, blob in zip(rows, packed, strict=True)):
+                    at_least = max((tombstone.seq for tombstone in local.read(ERASURES)), default=0)
+                if head.seq >= at_least:
                     break
-            if rows:
-                insert(session, remote.number, rows, packed)
             session.execute("SELECT note_push(?, ?)", (remote.number, host))
-        pushed += len(rows)
-        if head.seq + len(rows) >= end:
+        if head.seq >= end:
             return pushed
+
+
+def _next_batch(local: Store, head: Head, end: int) -> tuple[list[Row], list[Blob | None]]:
+    rows, packed, size = [], [], 0
+    for row, blob in checked(local, head, end):
+        rows.append(row)
+        packed.append(blob)
+        size += len(row.data) + (len(blob.body) if blob else 0)
+        if row.seq == row.commit_end and (len(rows) >= _BATCH_ROWS or size >= _BATCH_BYTES):
+            break
+    return rows, packed
 
 
 def _refuse_if_parted(local: Store, remote: PostgresStore, head: Head) -> None:
@@ -61,7 +73,7 @@ def _refuse_if_parted(local: Store, remote: PostgresStore, head: Head) -> None:
     how = "is another log" if local.id != remote.id else "was cut short" if seq > local.head().seq else "differs"
     raise Refused(
         "push.diverged",
-        f"This log {how}: it parts from the server's copy of {remote.server.log_name} at seq {seq}. Nothing was pushed.",
+        f"This log {how}: it parts from {remote.server.log_name} on the server at seq {seq}. Nothing was pushed.",
         "Get the server's copy (evlog pull URL --log NEW), or push this one under another #NAME.",
     )
 
