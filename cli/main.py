@@ -35,7 +35,8 @@ MODULES = {
     "team": ["push", "pull", "fleet", "server-sql"],
     "events": ["append", "events"],
 }
-_PASSWORD = re.compile(r"(://[^\s:/@]*:(?=\S*@)|password=)(?:\S*(?=@)|[^\s&#]*)")  # A usage error may quote a URL.
+# An error may quote a URL, even as a path. A password can hold any sign, so too much is hidden and never too little.
+_PASSWORDS = (r"(?s)(password=).*", r"(?s)((?:://|postgres(?:ql)?:/)[^\s:/]*:).*(?=@|password=)")
 _RUN_FAILED = 125
 _BROKEN_PIPE = 141
 _INTERRUPTED = 130
@@ -116,7 +117,8 @@ def _run(arguments: list[str]) -> int:
 
 def _report(error: Error, as_json: bool) -> int:
     sys.stdout.flush()
-    error.message, error.hint = (_PASSWORD.sub(r"\1***", text) for text in (error.message, error.hint))
+    for pattern in _PASSWORDS:
+        error.message, error.hint = (re.sub(pattern, r"\1***", text) for text in (error.message, error.hint))
     render.warn(f"evlog: {error.message} [{error.code}]\n{error.hint}")
     if as_json:
         render.json({"error": {"code": error.code, "message": error.message, "hint": error.hint}})

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
     from ..eventstore.postgres.store import PostgresStore
 
 _SCHEMES = ("postgresql://", "postgres://")
+# With a stray sign, part of a password would be taken for a host, port or name, and then be looked up and shown.
+_UNAMBIGUOUS = r"\w+://(?:[^@/?#]*@)?[^@#]*(?:#[^@#&=]*)?"
 
 
 def open_store(
@@ -32,9 +35,21 @@ def require_postgres(url: str) -> None:
 
     if not url.startswith(_SCHEMES):
         raise BadInput("log.invalid_url", "That is not a PostgreSQL URL.", "Write postgresql://USER@HOST/DATABASE#NAME")
+    if not re.fullmatch(_UNAMBIGUOUS, url) or not _is_text(url):
+        hint = "In a password or name, write @ / ? # & = % as %40 %2F %3F %23 %26 %3D %25. Or use ~/.pgpass."
+        raise BadInput("log.invalid_url", "That URL has a character that must be escaped.", hint)
     if not find_spec("psycopg"):
         hint = "Install it from evlog's folder: pip install '.[postgres]'"
         raise BadInput("log.unsupported", "PostgreSQL needs evlog's postgres extra.", hint)
+
+
+def _is_text(url: str) -> bool:
+    from urllib.parse import unquote
+
+    try:
+        return b"\0" not in unquote(url, errors="strict").encode()
+    except UnicodeError:
+        return False
 
 
 def open_remote(
