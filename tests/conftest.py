@@ -42,4 +42,6 @@ def postgres():
 @pytest.fixture
 def postgres_url(postgres):
     """An empty database. Add #NAME to name a log in it."""
-    return postgres.new_database()
+    url = postgres.new_database()
+    yield url
+    postgres.drop_database(url)

@@ -10,7 +10,7 @@ import subprocess
 import tempfile
 from contextlib import suppress
 from pathlib import Path
-from urllib.parse import quote
+from urllib.parse import quote, urlsplit
 
 from support import require, wait_for
 
@@ -101,6 +101,9 @@ class PostgresServer:
         name = f"test_{next(self._numbers)}"
         self.sql(f"CREATE DATABASE {name}")
         return self.url(name)
+
+    def drop_database(self, url):
+        self.sql(f"DROP DATABASE IF EXISTS {urlsplit(url).path[1:]} WITH (FORCE)")
 
     def sql(self, query, url=None):
         """Runs SQL on a connection of its own, and gives the rows if there are any."""
