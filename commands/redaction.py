@@ -37,6 +37,7 @@ _SHAPES = [
     ),
     ([b"Bearer ", b"bearer "], rb"([A-Za-z0-9._~+/=-]{16,}+)", rb"[A-Za-z0-9._~+/=-]{0,16}+"),
     ([b"://"], rb"(?:(?!:)%s){0,200}+:(%s{1,500}+)@" % (_IN_URL, _IN_URL), _IN_URL + b"{0,701}+"),
+    ([b"?password=", b"&password="], rb'([^\s&#"<>]++)', b""),
 ]
 # After a secret, at the end of what has come so far: it may go on, or get its next part or closing line.
 _MAY_GO_ON = re.compile(rb"\.?|-{2,5}+[A-Z ]{0,54}+-{0,4}+")

@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Any
 
 from ...eventstore.errors import Failure
 from ...eventstore.lock import DEFAULT_TIMEOUT
-from ...eventstore.store import Store
 from ...projections.registry import Registry
 from ..stores import open_store
 from .archives import ArchiveMethods

@@ -77,13 +77,11 @@ def test_a_password_that_the_server_asks_for_works_and_is_kept_nowhere(cli, log,
             assert_hidden(str(path) + path.read_text("latin-1"))
 
 
-@pytest.mark.xfail(strict=True, reason="redaction does not know a URL's password parameter")
 def test_a_run_is_recorded_without_a_password_parameter(log, tmp_path):
     log.run(["echo", urls_with("XyzzyPlugh", tmp_path)[1]])
     assert_hidden(repr([log.content(event.seq) for event in log.read()]))
 
 
-@pytest.mark.xfail(strict=True, reason="a copy's destination is taken for a path even where it is a URL")
 def test_a_backup_to_a_url_is_refused(log, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     with pytest.raises(evlog.BadInput) as caught:
