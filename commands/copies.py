@@ -20,6 +20,7 @@ from ..projections.stream import Unreadable, encode, type_of
 from ..projections.streams.archive import Grew
 from ..projections.streams.log import SALVAGES, Salvaged
 from .effects.files import printable
+from .home import log_location
 from .transact import Ledger
 
 StrPath = str | os.PathLike[str]
@@ -53,7 +54,7 @@ def load(file: BinaryIO, into: StrPath) -> Audit:
 
 def salvage(damaged: StrPath, into: StrPath) -> Losses:
     """Save what can be saved of a damaged log into a new one. The damaged files are not changed."""
-    source = os.path.realpath(damaged)
+    source = os.path.realpath(log_location(damaged))
     if not os.path.isfile(source) and not os.path.isfile(source + "-wal"):
         raise files.missing(source)
     with building.staged(os.fspath(into)) as path:

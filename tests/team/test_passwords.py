@@ -87,3 +87,10 @@ def test_a_backup_to_a_url_is_refused(log, tmp_path, monkeypatch):
     with pytest.raises(evlog.BadInput) as caught:
         log.backup(urls_with("XyzzyPlugh", tmp_path)[0])
     assert_hidden(caught.value.message)
+
+
+def test_a_url_cannot_be_salvaged(tmp_path):
+    with pytest.raises(evlog.BadInput) as caught:
+        evlog.salvage(urls_with("XyzzyPlugh", tmp_path)[0], tmp_path / "saved.db")
+    assert caught.value.code == "log.unsupported"
+    assert_hidden(caught.value.message)
