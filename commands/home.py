@@ -5,6 +5,8 @@ import os
 from ..eventstore import headnote
 from ..eventstore.errors import BadInput
 
+SERVER_SCHEMES = ("postgresql://", "postgres://")
+
 
 def home() -> str:
     if chosen := os.environ.get("EVLOG_HOME"):
@@ -27,7 +29,7 @@ def log_location(chosen: str | os.PathLike[str] | None = None) -> str:
 def local_log(chosen: str | None) -> str:
     """A hook cannot wait for a server, so where a URL is named it records in the home folder's log."""
     named = chosen or os.environ.get("EVLOG_LOG") or ""
-    return log_location(os.path.join(home(), "log.db") if "://" in named else chosen)
+    return log_location(os.path.join(home(), "log.db") if named.startswith(SERVER_SCHEMES) else chosen)
 
 
 def private_paths(log: str) -> list[str]:

@@ -11,12 +11,11 @@ from typing import TYPE_CHECKING
 from ..eventstore.errors import BadInput
 from ..eventstore.lock import DEFAULT_TIMEOUT
 from ..eventstore.store import Store
-from .home import home, log_location
+from .home import SERVER_SCHEMES, home, log_location
 
 if TYPE_CHECKING:
     from ..eventstore.postgres.store import PostgresStore
 
-_SCHEMES = ("postgresql://", "postgres://")
 # With a stray sign, part of a password would be taken for a host, port or name, and then be looked up and shown.
 _UNAMBIGUOUS = r"\w+://(?:[^@/?#]*@)?[^@#]*(?:#[^@#&=]*)?"
 
@@ -25,7 +24,7 @@ def open_store(
     chosen: str | os.PathLike[str] | None, writable: bool, timeout: float, clock: Callable[[], float]
 ) -> Store:
     given = os.fspath(chosen or os.environ.get("EVLOG_LOG") or "")
-    if given.startswith(_SCHEMES):
+    if given.startswith(SERVER_SCHEMES):
         return open_remote(given, writable, timeout, clock)
     return Store(log_location(chosen), writable=writable, timeout=timeout, clock=clock)
 
@@ -33,7 +32,7 @@ def open_store(
 def require_postgres(url: str) -> None:
     from importlib.util import find_spec
 
-    if not url.startswith(_SCHEMES):
+    if not url.startswith(SERVER_SCHEMES):
         raise BadInput("log.invalid_url", "That is not a PostgreSQL URL.", "Write postgresql://USER@HOST/DATABASE#NAME")
     if not re.fullmatch(_UNAMBIGUOUS, url) or not _is_text(url):
         hint = "In a password or name, write @ / ? # & = % as %40 %2F %3F %23 %26 %3D %25. Or use ~/.pgpass."
