@@ -35,6 +35,7 @@ class ArchiveMethods(Handle):
         return self._capturer.capture(id, messages, all, new_generation)
 
     def archives(self, *, progress: Meter | None = None) -> list[ArchiveSummary]:
+        """Every archive, oldest first. What a fork copied is counted for the original."""
         from ...projections.catalogue import summaries
 
         with self._index() as index:

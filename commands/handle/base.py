@@ -44,10 +44,12 @@ class Handle:
 
     @property
     def id(self) -> str:
+        """Random, and the same in every copy of this log."""
         return self._store.id
 
     @property
     def path(self) -> str:
+        """The log's file. For a log on a server, only the name beside which its local files lie."""
         return self._store.path
 
     def register(self, *plugins: Plugin) -> None:

@@ -47,6 +47,7 @@ class EventMethods(Handle):
         return map(as_record, rows)
 
     def revision(self, stream: str) -> int:
+        """How many events the stream has: what `expect` is compared with."""
         check_stream(stream)
         return self._store.revision(stream)
 

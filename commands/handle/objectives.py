@@ -33,6 +33,7 @@ class ObjectiveMethods(Handle):
         return freeze(self._ledger, os.fspath(plan), os.fspath(workspace), reason)
 
     def objectives(self) -> list[FrozenObjective]:
+        """Each objective's newest version."""
         from ..objective import listing
 
         with self._index() as index:

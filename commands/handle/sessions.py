@@ -52,6 +52,7 @@ class SessionMethods(Handle):
         return note(self._ledger, name, text, token)
 
     def sessions(self) -> list[SessionSummary]:
+        """The session that each name stands for now."""
         from ..overview import sessions
 
         with self._index() as index:
@@ -89,12 +90,14 @@ class SessionMethods(Handle):
         return replace(sent, answer=await_answer(self._ledger, f"transfer/{sent.id}", wait_timeout)) if wait else sent
 
     def transfers(self) -> list[TransferSummary]:
+        """Oldest first."""
         from ..overview import transfers
 
         with self._index() as index:
             return transfers(index)
 
     def transfer(self, id: str) -> TransferSummary:
+        """By its id, or the start of it."""
         from ..overview import transfer
 
         return transfer(self._ledger, id)

@@ -26,6 +26,7 @@ class WatchMethods(Handle):
         return remove(self._ledger, os.fspath(id))
 
     def sources(self) -> list[SourceSummary]:
+        """This host's sources, with their health."""
         from ..sources import active, describe
 
         return [describe(self._ledger, stream) for stream in active(self._ledger)]
