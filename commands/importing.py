@@ -11,6 +11,7 @@ from typing import BinaryIO, Literal
 import msgspec
 
 from ..eventstore.errors import BadInput, Conflict
+from ..eventstore.files import live_files
 from ..projections import archives
 from ..projections.streams.archive import Abandoned, Archive, Grew, Started
 from ..projections.transcripts import reading
@@ -107,10 +108,7 @@ def recover(ledger: Ledger, stream: str, dry_run: bool) -> Incident:
         else "the file is gone"
     )
     if not problem and not dry_run:
-        try:
-            problem = import_file(ledger, source).reason
-        except Conflict:
-            return incident(status="left_alone", found="another process is importing it", action="nothing")
+        problem = import_file(ledger, source).reason
     if problem:
         unknown = "what the rest of the file held"
         return incident(
@@ -156,7 +154,7 @@ def _refuse_special(file: os.stat_result, log: str) -> None:
     if not stat.S_ISREG(file.st_mode):
         raise reading.NotATranscript("it is not a regular file")
     # Opening one of these would drop SQLite's locks on the log.
-    for own in (log, log + "-wal", log + "-shm"):
+    for own in live_files(log):
         with suppress(FileNotFoundError):
             if os.path.samestat(file, os.stat(own)):
                 raise reading.NotATranscript("it is the log itself")

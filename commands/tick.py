@@ -7,6 +7,7 @@ import msgspec
 
 from ..eventstore.blobs import MAX_BYTES
 from ..eventstore.errors import Error, Refused
+from ..eventstore.files import live_files
 from ..eventstore.lock import FileLock
 from ..eventstore.store import timestamp
 from ..projections.index import Index
@@ -62,7 +63,7 @@ def tick(ledger: Ledger, index: Index) -> Tick:
 
 def drain_spool(ledger: Ledger) -> int:
     log, drained, captured = ledger.store.path, 0, set[str]()
-    reader = Reader([log, log + "-wal", log + "-shm"])
+    reader = Reader(live_files(log))
     for path in spool.waiting(log):
         name, _, client = os.path.basename(path).partition(".")
         with suppress(OSError):

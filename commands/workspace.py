@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from blake3 import blake3
 
 from ..eventstore.errors import Failure
+from ..eventstore.files import live_files
 from ..projections.objectives import Baseline, Contract
 from ..projections.plan import CommandRecipe, Plan
 from ..projections.protection import Protection, protection_for
@@ -32,7 +33,7 @@ class WorkspaceView:
     def __init__(self, path: str, plan: Plan, log: str) -> None:
         self.path = path
         self._plan = plan
-        self.reader = files.Reader([log, log + "-wal", log + "-shm"])
+        self.reader = files.Reader(live_files(log))
         own = [os.path.realpath(home()), log, f"{log}-*", f"{log}.*"]
         # evlog's own files change with every event, and may lie in the workspace.
         inside = [os.path.relpath(item, path).replace(os.sep, "/") for item in own if item.startswith(path + os.sep)]

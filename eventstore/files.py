@@ -16,6 +16,11 @@ LOCK_SUFFIX = ".lock"
 _SIDECARS = ("-wal", "-shm", headnote.SUFFIX)
 
 
+def live_files(path: str) -> list[str]:
+    """The files that SQLite holds locks on, which nothing else in this process may open."""
+    return [path, path + "-wal", path + "-shm"]
+
+
 def uri(path: str, mode: str) -> str:
     escaped = "".join(f"%{byte:02x}" for byte in os.fsencode(path))
     return f"file:{escaped}?mode={mode}"

@@ -33,8 +33,13 @@ _FOLLOW_INTERVAL = 0.05
 as_row: Callable[[tuple[object, ...]], Row] = partial(tuple.__new__, Row)
 
 
+def as_stored(moment: datetime) -> str:
+    """The log's one spelling of a time, in which times compare as text."""
+    return moment.astimezone(UTC).isoformat(timespec="microseconds").replace("+00:00", "Z")
+
+
 def timestamp(seconds: float) -> str:
-    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="microseconds")[:-6] + "Z"
+    return as_stored(datetime.fromtimestamp(seconds, UTC))
 
 
 def take_page(cursor: sqlite3.Cursor) -> list[Row]:

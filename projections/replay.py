@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
-from datetime import UTC, datetime
+from datetime import datetime
 from functools import partial
 from itertools import takewhile
 from typing import Any
@@ -13,7 +13,7 @@ from blake3 import blake3
 
 from ..eventstore.errors import BadInput, Error, Failure
 from ..eventstore.records import Finding, Row, check_stream, kind_of
-from ..eventstore.store import Store
+from ..eventstore.store import Store, as_stored
 from ..eventstore.verify import Verification
 from . import spanning
 from .anchoring import Anchor
@@ -80,7 +80,7 @@ def unopenable(error: Error) -> Audit:
 def _up_to(to: int | datetime | None) -> Callable[[Row], bool] | None:
     if isinstance(to, datetime):
         try:
-            latest = to.astimezone(UTC).isoformat(timespec="microseconds").replace("+00:00", "Z")
+            latest = as_stored(to)
         except (OverflowError, ValueError):
             raise BadInput("time.invalid", f"{to} is out of range in UTC.", "Give a nearer time.") from None
         return lambda row: row.at <= latest

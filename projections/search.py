@@ -4,14 +4,14 @@ import re
 import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import datetime
 from functools import partial
 from itertools import chain, groupby, islice
 
 import msgspec
 
 from ..eventstore.errors import BadInput
-from ..eventstore.store import Store
+from ..eventstore.store import Store, as_stored
 from . import runs
 from .archives import Stored
 from .index import Index
@@ -63,10 +63,10 @@ class Hit(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def utc(at: str | datetime | None) -> str | None:
-    """One spelling, so that times compare as text."""
+    """In the log's spelling, or None for what is no time."""
     with suppress(ValueError, OverflowError, TypeError):
         moment = at if isinstance(at, datetime) else datetime.fromisoformat(at or "")
-        return moment.astimezone(UTC).isoformat(timespec="microseconds").replace("+00:00", "Z")
+        return as_stored(moment)
     return None
 
 
