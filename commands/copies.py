@@ -9,6 +9,7 @@ import msgspec
 
 from ..eventstore import building, exchange, files
 from ..eventstore.errors import BadInput, Error, damaged
+from ..eventstore.filestore import FileStore
 from ..eventstore.records import Draft, Row, kind_of
 from ..eventstore.remains import Remains
 from ..eventstore.salvage import Losses, Salvage
@@ -27,12 +28,12 @@ StrPath = str | os.PathLike[str]
 
 
 def _audit(path: str) -> Audit:
-    with Store(path, writable=False) as store:
+    with FileStore(path, writable=False) as store:
         return replay(store, Registry())
 
 
 def backup(store: Store, destination: str) -> Audit:
-    if store.is_remote:
+    if not isinstance(store, FileStore):
         from .team import restore
 
         return restore(store, destination)
@@ -69,7 +70,7 @@ def salvage(damaged: StrPath, into: StrPath) -> Losses:
             opening = Draft(SALVAGES, type_of(fact), encode(fact), msgspec.json.encode(losses))
             log_id = os.urandom(16).hex()
             building.fill(path, log_id, saved.rechained(log_id, opening, timestamp(time.time())))
-        with Store(path) as store:
+        with FileStore(path) as store:
             _mark_partial_archives(Ledger(store, Registry()), losses)
     return losses
 

@@ -13,7 +13,7 @@ import msgspec
 
 from ..eventstore import headnote
 from ..eventstore.errors import Error, command
-from ..eventstore.store import Store
+from ..eventstore.filestore import FileStore
 from ..projections.index import Index
 from ..projections.registry import Registry
 from . import hook_settings, setup, signing, sources, spool
@@ -40,7 +40,7 @@ def doctor(log: str | os.PathLike[str] | None = None) -> list[Check]:
     path = os.path.realpath(log_location(log))
     heard: dict[str, str] = {}
     try:
-        with Store(path, writable=False) as store, closing(Index(store)) as index:
+        with FileStore(path, writable=False) as store, closing(Index(store)) as index:
             for found in index.streams("hook"):
                 client = found.id.partition(":")[0]
                 heard[client] = max(found.last_at, heard.get(client, ""))

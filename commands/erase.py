@@ -99,7 +99,7 @@ def erase(ledger: Ledger, index: Index, erasures: list[Erasure], reason: str) ->
             if erasure.blobs:
                 ledger.store.erase(Draft(ERASURES, type_of(fact), encode(fact)))
             else:
-                ledger.store.empty_wal()
+                ledger.store.finish_erasing()
         except Refused as error:
             if error.code != "erase.incomplete":
                 raise

@@ -3,8 +3,8 @@
 import json
 import os
 
+from ..eventstore.filestore import FileStore
 from ..eventstore.records import Draft
-from ..eventstore.store import Store
 from ..projections.hooks import CALLED, CAPTURING
 from . import spool
 
@@ -39,7 +39,7 @@ def transcripts_to_capture(fields: dict[str, object]) -> list[str]:
     return [path for path in named if isinstance(path, str) and os.path.isfile(path)]
 
 
-def record(log: str, client: str, payload: bytes, must_exist: bool) -> tuple[Store | None, list[str]]:
+def record(log: str, client: str, payload: bytes, must_exist: bool) -> tuple[FileStore | None, list[str]]:
     """Into the log, or else into a spool. Gives the open log, if it was reached, and the files to capture."""
     store = None
     sandboxed = os.environ.get(spool.VARIABLE)
@@ -48,7 +48,7 @@ def record(log: str, client: str, payload: bytes, must_exist: bool) -> tuple[Sto
     if not hidden and len(payload) <= _SPOOL_ABOVE:
         try:
             fields = fields_of(payload)
-            store = Store(log, timeout=LOCK_PATIENCE)
+            store = FileStore(log, timeout=LOCK_PATIENCE)
             store.commit([draft_for(client, payload, fields)])
             return store, transcripts_to_capture(fields)
         except Exception:
@@ -60,7 +60,7 @@ def record(log: str, client: str, payload: bytes, must_exist: bool) -> tuple[Sto
     return None, []
 
 
-def capture(store: Store, paths: list[str]) -> None:
+def capture(store: FileStore, paths: list[str]) -> None:
     from ..projections.registry import Registry
     from .importing import import_file
     from .transact import Ledger

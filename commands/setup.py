@@ -15,8 +15,8 @@ from msgspec.structs import replace
 
 from ..eventstore.errors import command
 from ..eventstore.files import sync_folder
+from ..eventstore.filestore import FileStore
 from ..eventstore.lock import FileLock
-from ..eventstore.store import Store
 from ..projections.registry import Registry
 from ..projections.streams.log import SETUP, SetupEnded, SetupStarted
 from . import hook_settings, sources
@@ -66,7 +66,7 @@ def setup(
     if not apply:
         return _summary(_with_log([planned.step for planned in plan(path, remove, timer)], path, lacks_log), remove)
     os.makedirs(home(), 0o700, exist_ok=True)
-    with Store(path) as store, FileLock(os.path.join(home(), "setup.lock")):
+    with FileStore(path) as store, FileLock(os.path.join(home(), "setup.lock")):
         ledger = Ledger(store, Registry())
         steps = [_carry_out(ledger, planned) for planned in plan(path, remove, timer)]
         if not remove:

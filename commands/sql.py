@@ -10,6 +10,7 @@ import msgspec
 
 from ..eventstore import files
 from ..eventstore.errors import BadInput
+from ..eventstore.filestore import FileStore
 from ..projections import catalogue, usage
 from ..projections.index import Index
 from ..projections.runs import Run
@@ -28,7 +29,7 @@ _READING = (sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION,
 
 def query(index: Index, statement: str) -> Iterator[dict[str, Any]]:
     """A read model is built only if the query names it."""
-    if index.store.is_remote:
+    if not isinstance(index.store, FileStore):
         raise BadInput("log.unsupported", "This queries a log in a file.", "Use psql, or: evlog pull URL --log NEW")
     from sqlite_utils import Database
 

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from ..eventstore.errors import BadInput
+from ..eventstore.filestore import FileStore
 from ..eventstore.lock import DEFAULT_TIMEOUT
 from ..eventstore.store import Store
 from .home import SERVER_SCHEMES, home, log_location
@@ -26,7 +27,7 @@ def open_store(
     given = os.fspath(chosen or os.environ.get("EVLOG_LOG") or "")
     if given.startswith(SERVER_SCHEMES):
         return open_remote(given, writable, timeout, clock)
-    return Store(log_location(chosen), writable=writable, timeout=timeout, clock=clock)
+    return FileStore(log_location(chosen), writable=writable, timeout=timeout, clock=clock)
 
 
 def require_postgres(url: str) -> None:

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from ..eventstore import building, chain
 from ..eventstore.errors import Error, damaged
+from ..eventstore.filestore import FileStore
 from ..eventstore.lock import DEFAULT_TIMEOUT
 from ..eventstore.store import Store, timestamp
 from ..projections.audit import Audit
@@ -66,7 +67,7 @@ def restore(source: Store, destination: str) -> Audit:
     with building.staged(destination) as path:
         end = max(source.head().seq, note.head.seq if note else 0)
         building.fill(path, source.id, mirror.checked(source, chain.origin(source.id), end))
-        with Store(path, writable=False) as copy:
+        with FileStore(path, writable=False) as copy:
             if (audit := replay(copy, Registry())).verdict == "damaged":
                 raise damaged(f"{audit.findings[0].message}, so no copy was made")
     return audit

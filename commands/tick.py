@@ -8,6 +8,7 @@ import msgspec
 from ..eventstore.blobs import MAX_BYTES
 from ..eventstore.errors import Error, Refused
 from ..eventstore.files import live_files
+from ..eventstore.filestore import FileStore
 from ..eventstore.lock import FileLock
 from ..eventstore.store import timestamp
 from ..projections.index import Index
@@ -44,7 +45,7 @@ def tick(ledger: Ledger, index: Index) -> Tick:
 
         checkpoint = publish(ledger.store)
         pushed, push_error = None, None
-        if (url := config.load().push_url) and not ledger.store.is_remote:
+        if (url := config.load().push_url) and isinstance(ledger.store, FileStore):
             from .team import push
 
             try:

@@ -9,8 +9,8 @@ from contextlib import closing, contextmanager
 from . import files, headnote, schema
 from .database import FAULTS
 from .errors import BadInput, unavailable
+from .filestore import FileStore
 from .records import Blob, Row
-from .store import Store
 
 
 @contextmanager
@@ -28,7 +28,7 @@ def staged(destination: str) -> Iterator[str]:
             path = os.path.join(folder, "log.db")
             os.close(os.open(path, os.O_CREAT | os.O_WRONLY, 0o600))
             yield path
-            with Store(path) as store:  # Closing the last connection empties the WAL into the file.
+            with FileStore(path) as store:  # Closing the last connection empties the WAL into the file.
                 note = headnote.Note(store.id, store.head())
             if os.path.lexists(destination):
                 raise taken
@@ -54,7 +54,7 @@ def fill(path: str, log_id: str, events: Iterable[tuple[Row, Blob | None]]) -> N
         connection.execute("PRAGMA journal_mode = WAL")
 
 
-def snapshot_into(store: Store, path: str) -> None:
+def snapshot_into(store: FileStore, path: str) -> None:
     """A consistent copy, made while writers run. It carries the head note, so a lost tail shows in it too."""
     note = store.note()
     with store.database:

@@ -12,6 +12,7 @@ from .database import FAULTS
 from .erasure import ERASURES, erased_through
 from .errors import BadInput, damaged
 from .files import explain
+from .filestore import FileStore
 from .records import Blob, Head, Row
 from .store import COLUMNS, Store, as_row, read_blob
 
@@ -56,7 +57,7 @@ class _End(_Line, tag="head"):
 
 def dump(store: Store) -> Iterator[bytes]:
     note, head = store.note(), chain.origin(store.id)
-    if store.is_remote:
+    if not isinstance(store, FileStore):
         raise BadInput("log.unsupported", "Only a log in a file can be exported.", "First: evlog pull URL --log NEW")
     with store.database:
         connection = store.database.connect()

@@ -66,7 +66,7 @@ def replay(
         raise BadInput("stream.unknown", f"There is no stream {stream}.", "See what there is: evlog events")
     audit.log_id, audit.blobs, audit.erased_blobs = store.id, verification.blobs, verification.erased_blobs
     audit.anchored = bool(anchored) and audit.verdict != "damaged"
-    audit.notices += [_anchor_notice(anchored, verification), *_notices(store, verification, rebuild.last, stopped)]
+    audit.notices += [_anchor_notice(anchored, verification), *_notices(verification, rebuild.last, stopped)]
     return audit
 
 
@@ -97,7 +97,7 @@ def _anchor_notice(anchored: int | None, verification: Verification) -> str:
     )
 
 
-def _notices(store: Store, verification: Verification, last: Row | None, stopped: bool) -> list[str]:
+def _notices(verification: Verification, last: Row | None, stopped: bool) -> list[str]:
     notices = []
     if verification.note is None:
         notices.append("The head note is missing, as in a copy or a backup: a lost tail would not show.")
@@ -109,9 +109,7 @@ def _notices(store: Store, verification: Verification, last: Row | None, stopped
         notices.append(f"That is inside a commit which runs to event {last.commit_end}.")
     if verification.erased_blobs:
         notices.append(f"The content of {verification.erased_blobs} events was erased, under a tombstone.")
-    if store.database.is_copy:
-        notices.append("The log could not be opened in place, so a temporary copy was read.")
-    return notices
+    return notices + verification.notices
 
 
 class _Rebuild:

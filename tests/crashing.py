@@ -102,9 +102,9 @@ def _serve():
 
 def _be_evlog(job, kill, has_files):
     from evlog.cli.main import main
-    from evlog.eventstore.store import Store
+    from evlog.eventstore.filestore import FileStore
 
-    real_commit, numbers = Store._commit, itertools.count(1)
+    real_commit, numbers = FileStore._commit, itertools.count(1)
 
     def commit(*arguments, **options):
         number = next(numbers)
@@ -123,7 +123,7 @@ def _be_evlog(job, kill, has_files):
         os.close(has_files)
         os.chdir(job["cwd"])
         os.environ.update(job["env"])
-        Store._commit = commit
+        FileStore._commit = commit
         sys.argv = ["evlog", *job["arguments"]]
         status = main()
     except BaseException:

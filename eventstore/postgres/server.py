@@ -55,8 +55,6 @@ class Session:
 class Server:
     """`with server as session` gives exclusive use, and turns psycopg's errors into evlog's."""
 
-    is_copy = False
-
     def __init__(self, url: str, timeout: float) -> None:
         address, _, name = url.partition("#")
         self.log_name = unquote(name)

@@ -1,4 +1,4 @@
-"""A log in PostgreSQL. It reads with the SQLite store's queries, and differs in how it commits."""
+"""A log in PostgreSQL: finding it, committing to it and following it."""
 
 import os
 import socket
@@ -48,8 +48,6 @@ def insert(session: Session, log: int, rows: Sequence[Row], packed: Sequence[Blo
 class PostgresStore(Store):
     """`path` names no database: the index and other local files lie beside it, in a folder for this log."""
 
-    is_remote = True
-
     def __init__(
         self,
         url: str,
@@ -60,9 +58,8 @@ class PostgresStore(Store):
         clock: Callable[[], float] = time.time,
         log_id: str | None = None,
     ) -> None:
-        self.writable, self.clock, self._timeout = writable, clock, timeout
-        self.server = Server(url, timeout)
-        self.database = self.server  # type: ignore[assignment]
+        super().__init__(writable, timeout, clock)
+        self.database = self.server = Server(url, timeout)
         self.scope = socket.gethostname()
         self._last_head: Head | None = None
         try:
@@ -97,6 +94,9 @@ class PostgresStore(Store):
             session.execute(f"SET evlog.log = {found[0]:d}")
         return found[0], found[1]
 
+    def close(self) -> None:
+        self.server.close()
+
     def verification(self, report: Callable[[Finding], None]) -> Verification:
         from .verify import PostgresVerification
 
@@ -114,13 +114,13 @@ class PostgresStore(Store):
     def durable_head(self) -> Head:
         return self.head()  # PostgreSQL shows a commit only once it is on disk.
 
-    def erase(self, tombstone: Draft, expect: Mapping[str, int] | None = None) -> Commit:
-        commit = self.commit([tombstone], expect)
-        self.empty_wal()
+    def erase(self, tombstone: Draft) -> Commit:
+        commit = self.commit([tombstone])
+        self.finish_erasing()
         return commit
 
-    def empty_wal(self) -> None:
-        """Removes what tombstones cover. The server's own WAL and dead rows are its administrator's to clear."""
+    def finish_erasing(self) -> None:
+        """The server's own WAL and dead rows are its administrator's to clear."""
         try:
             with self.server as session:
                 session.execute("SELECT apply_erasures(?)", (self.number,))

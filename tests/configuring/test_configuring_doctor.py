@@ -12,7 +12,7 @@ import evlog
 from evlog.commands import spool
 from evlog.commands.signing import key_path
 from evlog.commands.transact import Ledger
-from evlog.eventstore.store import Store
+from evlog.eventstore.filestore import FileStore
 from evlog.projections.registry import Registry
 from evlog.projections.streams.archive import Started
 from support import BIN, ROOT
@@ -72,7 +72,7 @@ def test_the_spool(home, log, cli):
 
 def test_unfinished_work(home, log, cli):
     (imported,) = log.import_paths(path := str(shutil.copy(ROOT / "examples" / "session.jsonl", home)))
-    with Store(str(cli.log)) as store:
+    with FileStore(str(cli.log)) as store:
         Ledger(store, Registry()).record(f"archive/{imported.id}", Started(2, path, 0, more=True))
     assert finding("unfinished") == ("problem", "evlog recover")
     log.recover()

@@ -10,8 +10,8 @@ import pytest
 import evlog
 from evlog.cli.times import parse_time
 from evlog.commands.handle import replay_log
+from evlog.eventstore.filestore import FileStore
 from evlog.eventstore.records import Draft
-from evlog.eventstore.store import Store
 from evlog.projections import slots
 from support import BIN, require
 
@@ -21,7 +21,7 @@ GREW = Draft("archive/x", "archive.grew.v1", '{"offset":0,"size":1}', b"x")
 
 def write(path, *drafts, at=0):
     """Past the rules, as another version of evlog might."""
-    with Store(path, clock=lambda: at) as store:
+    with FileStore(path, clock=lambda: at) as store:
         return store.commit(drafts).rows
 
 

@@ -15,8 +15,8 @@ from postgres_server import SOCKET
 import evlog
 from evlog import Conflict, Failure, Refused
 from evlog.eventstore.errors import Unknown
+from evlog.eventstore.filestore import FileStore
 from evlog.eventstore.records import Draft
-from evlog.eventstore.store import Store
 from support import wait_for
 
 pytest.importorskip("psycopg")
@@ -51,7 +51,7 @@ def in_threads(work, count):
 
 def test_the_same_events_give_the_same_hashes_head_and_state_digest(connect, postgres_url, tmp_path):
     texts = ['{"b":1,  "a":1.50}', '{"nul":"\\u0000","text":"é\u2028🙂 %s ?"}', '{"big":1e2}']
-    with Store(tmp_path / "log.db", clock=lambda: 1.5) as local:
+    with FileStore(tmp_path / "log.db", clock=lambda: 1.5) as local:
         remote = connect(clock=lambda: 1.5, log_id=local.id)
         for store in (local, remote):
             store.commit([Draft(f"é/{n % 2}", "noted", text) for n, text in enumerate(texts)], key="k")

@@ -6,7 +6,7 @@ import sys
 import time
 
 from evlog.cli import hook, main
-from evlog.eventstore.store import Store
+from evlog.eventstore.filestore import FileStore
 
 _real_time_ns, _real_main = time.time_ns, main.main
 
@@ -23,6 +23,6 @@ def _main():
 
 
 time.time_ns = _time_ns
-time.time = Store.__init__.__kwdefaults__["clock"] = lambda: _time_ns() / 1e9
+time.time = FileStore.__init__.__kwdefaults__["clock"] = lambda: _time_ns() / 1e9
 main.main = _main
 os.register_at_fork(before=gc.freeze)  # Or each fork's first collection copies the whole heap.

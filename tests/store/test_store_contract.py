@@ -11,12 +11,13 @@ import pytest
 from evlog import BadInput, Conflict, Refused
 from evlog.eventstore import chain
 from evlog.eventstore.erasure import ERASED, ERASURES
+from evlog.eventstore.filestore import FileStore
 from evlog.eventstore.records import Draft
-from evlog.eventstore.store import PAGE_ROWS, Store
+from evlog.eventstore.store import PAGE_ROWS
 
 
 def sqlite(request, folder):
-    return lambda **options: Store(folder / "log.db", **options)
+    return lambda **options: FileStore(folder / "log.db", **options)
 
 
 def postgresql(request, folder):
@@ -141,10 +142,8 @@ def test_content_reads_back_under_a_salted_digest(store, connect):
 def test_erasing_removes_only_what_the_tombstone_covers(store):
     drafts = [draft(content=b"1"), draft("b/1", content=b"2"), draft(content=b"3"), draft(content=b"4")]
     rows = store.commit(drafts, key="k").rows
-    with pytest.raises(Conflict):
-        store.erase(tombstone("a/1", 3), {"a/1": 2})
     assert store.content(rows[0]) == b"1"
-    erasure = store.erase(tombstone("a/1", 3), {"a/1": 3})
+    erasure = store.erase(tombstone("a/1", 3))
     assert list(map(store.content, rows)) == [None, b"2", None, b"4"]
     assert list(store.scan()) == rows + erasure.rows
     assert store.commit(drafts, key="k").repeated

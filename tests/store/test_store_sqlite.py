@@ -11,9 +11,9 @@ import pytest
 import evlog
 from evlog.eventstore import headnote, schema
 from evlog.eventstore.erasure import ERASED, ERASURES
+from evlog.eventstore.filestore import FileStore
 from evlog.eventstore.lock import FileLock
 from evlog.eventstore.records import Draft
-from evlog.eventstore.store import Store
 
 NOTE = Draft("a/1", "noted", "{}")
 TOMBSTONE = Draft(ERASURES, ERASED, '{"stream":"a/1","through":999,"actor":"me","reason":"r"}')
@@ -23,7 +23,7 @@ TOMBSTONE = Draft(ERASURES, ERASED, '{"stream":"a/1","through":999,"actor":"me",
 def path(tmp_path):
     """A closed log of two commits."""
     path = tmp_path / "logs" / "log.db"
-    with Store(path) as store:
+    with FileStore(path) as store:
         store.commit([NOTE._replace(content=b"a-secret")], key="k")
         store.commit([NOTE])
     return path
@@ -77,12 +77,12 @@ def test_triggers_refuse_all_but_appends(path, statement):
 def test_the_file_is_plain_sqlite_and_synced(path):
     assert sql(path, "SELECT seq, json_type(data) FROM events") == [(1, "object"), (2, "object")]
     assert sql(path, "PRAGMA journal_mode") == [("wal",)]
-    with Store(path) as store, store.database as connection:
+    with FileStore(path) as store, store.database as connection:
         assert connection.execute("PRAGMA synchronous").fetchone() == (2,)
 
 
 def test_a_commit_that_fails_halfway_leaves_nothing(path):
-    with Store(path) as store:
+    with FileStore(path) as store:
         with store.database as connection:
             connection.execute("PRAGMA max_page_count = 40")
         assert refusal(store.commit, [NOTE, NOTE._replace(content=os.urandom(1 << 20))]) == "log.unavailable"
@@ -97,14 +97,14 @@ def test_a_missing_or_torn_head_note_is_a_notice_and_the_next_commit_mends_it(pa
     result = audit(path)
     assert result.verdict == "intact"
     assert "head note is missing" in result.notices[1]
-    with Store(path) as store:
+    with FileStore(path) as store:
         store.commit([NOTE])
         assert headnote.read(store.path) == (store.id, store.head())
 
 
 def test_a_lagging_head_note_is_a_notice(path):
     old = headnote.read(str(path))
-    with Store(path) as store:
+    with FileStore(path) as store:
         store.commit([NOTE])
         headnote.write(store.path, old)
         result = audit(path)
@@ -114,10 +114,10 @@ def test_a_lagging_head_note_is_a_notice(path):
 
 def test_nothing_is_appended_over_a_lost_tail(path):
     before = path.read_bytes()
-    with Store(path) as store:
+    with FileStore(path) as store:
         store.commit([NOTE])
     path.write_bytes(before)
-    with Store(path) as store:
+    with FileStore(path) as store:
         assert refusal(store.commit, [NOTE]) == "log.damaged"
     result = audit(path)
     assert (result.verdict, [(f.seq, f.code) for f in result.findings]) == ("damaged", [(3, "head.ahead")])
@@ -129,7 +129,7 @@ def test_a_head_note_of_another_history_is_damage(path, code):
     other = {"log_id": "0" * 32} if code == "head.other_log" else {"head": note.head._replace(hash="0" * 64)}
     headnote.write(str(path), note._replace(**other))
     assert [finding.code for finding in audit(path).findings] == [code]
-    with Store(path) as store:
+    with FileStore(path) as store:
         assert refusal(store.commit, [NOTE]) == "log.damaged"
 
 
@@ -137,16 +137,16 @@ def test_a_head_note_of_another_history_is_damage(path, code):
 def test_an_emptied_file_is_damage_and_its_wal_is_kept(path, writable):
     path.write_bytes(b"")
     Path(f"{path}-wal").write_bytes(b"evidence")
-    assert refusal(Store, path, writable=writable) == "log.damaged"
+    assert refusal(FileStore, path, writable=writable) == "log.damaged"
     assert Path(f"{path}-wal").read_bytes() == b"evidence"
 
 
 def test_a_deleted_log_takes_no_commits_and_does_not_leak_into_a_new_one(path):
-    with Store(path) as old:
+    with FileStore(path) as old:
         old.commit([NOTE])
         path.unlink()
         assert refusal(old.commit, [NOTE]) == "log.replaced"
-    with Store(path) as new:
+    with FileStore(path) as new:
         assert (new.id != old.id, new.commit([NOTE]).rows[0].seq) == (True, 1)
     assert list(path.parent.glob("log.db.deleted-*.head"))
 
@@ -155,13 +155,13 @@ def test_a_deleted_log_takes_no_commits_and_does_not_leak_into_a_new_one(path):
 def test_a_newer_format_is_refused_untouched(path, writable):
     sql(path, f"PRAGMA user_version = {schema.FORMAT + 1}")
     before = path.read_bytes()
-    assert refusal(Store, path, writable=writable) == "log.newer_format"
+    assert refusal(FileStore, path, writable=writable) == "log.newer_format"
     assert path.read_bytes() == before
 
 
 @pytest.mark.parametrize("key", [None, "k"])
 def test_an_open_handle_stops_writing_when_a_newer_evlog_migrates(path, key):
-    with Store(path) as store:
+    with FileStore(path) as store:
         sql(path, f"PRAGMA user_version = {schema.FORMAT + 1}")
         assert refusal(store.commit, [NOTE._replace(content=b"a-secret")], key=key) == "log.newer_format"
     assert sql(path, "PRAGMA user_version") == [(schema.FORMAT + 1,)]
@@ -174,7 +174,7 @@ def test_what_is_not_a_log_is_refused_untouched(tmp_path, writable):
     (folder / "byte").write_text("x")
     sql(folder / "other.db", "CREATE TABLE events (seq)")
     before = {file: file.read_bytes() for file in folder.iterdir()}
-    assert {refusal(Store, name, writable=writable) for name in (*before, folder)} == {"log.not_a_log"}
+    assert {refusal(FileStore, name, writable=writable) for name in (*before, folder)} == {"log.not_a_log"}
     assert {file: file.read_bytes() for file in folder.iterdir()} == before
 
 
@@ -184,7 +184,7 @@ def test_a_writer_migrates_once_and_a_reader_never(path, monkeypatch):
     assert audit(path) == before
     assert sql(path, "PRAGMA user_version") == [(schema.FORMAT - 1,)]
     for _ in range(2):
-        Store(path).close()
+        FileStore(path).close()
     assert (sql(path, "PRAGMA user_version"), sql(path, "SELECT * FROM added")) == ([(schema.FORMAT,)], [])
     assert audit(path) == before
 
@@ -195,7 +195,7 @@ def test_a_migration_that_fails_leaves_the_old_format(path, monkeypatch):
         raise OSError(28, "No space left on device")
 
     add_format(monkeypatch, step)
-    assert refusal(Store, path) == "log.unavailable"
+    assert refusal(FileStore, path) == "log.unavailable"
     assert sql(path, "PRAGMA user_version") == [(schema.FORMAT - 1,)]
     assert sql(path, "SELECT name FROM sqlite_master WHERE name = 'added'") == []
 
@@ -204,7 +204,7 @@ def test_files_are_private_whatever_the_umask_and_the_name(tmp_path):
     folder = tmp_path / "odd ?#% é"
     umask = os.umask(0)
     try:
-        with Store(folder / "log.db") as store:
+        with FileStore(folder / "log.db") as store:
             store.commit([NOTE])
             modes = {file.name: file.stat().st_mode & 0o777 for file in folder.iterdir()}
     finally:
@@ -214,16 +214,16 @@ def test_files_are_private_whatever_the_umask_and_the_name(tmp_path):
 
 
 def test_a_held_lock_stops_writers_at_their_deadline_and_no_reader(path):
-    with Store(path, timeout=0.05) as store:
+    with FileStore(path, timeout=0.05) as store:
         with FileLock(f"{path}.lock"):
             assert refusal(store.commit, [NOTE]) == "log.busy"
             assert audit(path).events == 2
-        with Store(path) as patient:  # The waiter that gave up must not keep the lock.
+        with FileStore(path) as patient:  # The waiter that gave up must not keep the lock.
             assert patient.commit([NOTE]).rows[0].seq == 3
 
 
 def test_erased_content_is_in_no_file(path):
-    with Store(path) as store:
+    with FileStore(path) as store:
         store.commit([NOTE._replace(content=b"a-secret" * n) for n in range(1, 100)])
         store.erase(TOMBSTONE)
         copy = shutil.copytree(path.parent, path.parent.with_name("copy"))
@@ -233,7 +233,7 @@ def test_erased_content_is_in_no_file(path):
 
 
 def test_erasing_says_so_when_a_reader_keeps_the_bytes(path):
-    with Store(path, timeout=0.05) as store:
+    with FileStore(path, timeout=0.05) as store:
         with closing(sqlite3.connect(path, isolation_level=None)) as reader:
             reader.execute("BEGIN")
             reader.execute("SELECT * FROM blobs").fetchall()

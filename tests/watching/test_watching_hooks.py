@@ -12,8 +12,8 @@ from watched import archived, bound_by_permissions, call_hook, calls, payload, s
 
 import evlog
 from evlog.commands import hook, spool
+from evlog.eventstore.filestore import FileStore
 from evlog.eventstore.lock import FileLock
-from evlog.eventstore.store import Store
 from support import BIN, SHARED, needs_shared, require, wait_for
 
 
@@ -29,7 +29,7 @@ def test_every_real_payload_is_kept_exactly(cli):
         hook.record(str(cli.log), client, line, must_exist=False)[0].close()
     assert sent
     assert calls(cli) == [line for _, line in sent]
-    with Store(cli.log) as store:
+    with FileStore(cli.log) as store:
         for row, (client, line) in zip(store.scan(), sent, strict=True):
             assert row.stream == f"hook/{client}:{json.loads(line)['session_id']}"
             assert json.loads(row.data) == {"event": json.loads(line)["hook_event_name"]}
@@ -87,7 +87,7 @@ def test_a_capture_reads_what_is_new(cli, log):
 
     require((counters := Path("/proc/self/io")).exists(), "I/O counters")
     file = say(say(cli.cwd / "s.jsonl"), "x" * (8 << 20))
-    with Store(cli.log) as store:
+    with FileStore(cli.log) as store:
         for text in ("one", "two", "three"):
             say(file, text)
             before = bytes_read()

@@ -15,7 +15,7 @@ from watched import archived, bound_by_permissions, calls, head, payload, say
 
 import evlog
 from evlog.commands import sources, spool
-from evlog.eventstore.store import Store
+from evlog.eventstore.filestore import FileStore
 from evlog.projections.registry import Registry
 from support import BIN
 
@@ -34,7 +34,7 @@ def health(found):
 def test_health_follows_the_folder(cli, log, folder):
     assert health(log.sources()) == ["never_ran"]
     assert health(log.tick().sources) == ["healthy"]
-    with Store(cli.log, clock=lambda: time.time() + sources.STALE_AFTER + 1) as store:
+    with FileStore(cli.log, clock=lambda: time.time() + sources.STALE_AFTER + 1) as store:
         later = sources.Ledger(store, Registry())
         [(stream, source)] = sources.active(later).items()
         assert sources.describe(later, stream).health == "stale"

@@ -7,7 +7,7 @@ import shutil
 import subprocess
 
 from evlog.commands import spool
-from evlog.eventstore.store import Store
+from evlog.eventstore.filestore import FileStore
 from support import BIN, require
 
 
@@ -35,12 +35,12 @@ def call_hook(cli, *arguments, prefix=(), **options):
 
 
 def calls(cli):
-    with Store(cli.log, writable=False) as store:
+    with FileStore(cli.log, writable=False) as store:
         return [store.content(row) for row in store.scan() if row.stream.startswith("hook/")]
 
 
 def head(cli):
-    with Store(cli.log, writable=False) as store:
+    with FileStore(cli.log, writable=False) as store:
         return store.head()
 
 

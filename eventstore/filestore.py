@@ -1,0 +1,205 @@
+"""The log in an SQLite file: opening it, and committing durably."""
+
+import os
+import sqlite3
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import chain as flatten
+
+from . import blobs, chain, files, headnote, schema
+from .database import FAULTS, Database
+from .erasure import erased_through
+from .errors import Conflict, Failure, Refused, damaged
+from .lock import DEFAULT_TIMEOUT, FileLock
+from .records import Blob, Commit, Draft, Head, Row
+from .store import COLUMNS, PAGE_CHARACTERS, PAGE_ROWS, Store, as_row, checked_streams, revision_of, timestamp
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from .records import Finding
+    from .verify import Verification
+
+_INSERT_ROWS = 90  # Old SQLite versions bind at most 999 values.
+_FOLLOW_INTERVAL = 0.05
+
+
+class FileStore(Store):
+    database: Database
+
+    def __init__(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        writable: bool = True,
+        timeout: float = DEFAULT_TIMEOUT,
+        clock: Callable[[], float] = time.time,
+    ) -> None:
+        super().__init__(writable, timeout, clock)
+        self.path = os.path.realpath(path)
+        self.database = Database(self.path, writable=writable, timeout=timeout)
+        try:
+            self.id = self._open()
+        except BaseException as error:
+            self.close()
+            if isinstance(error, FAULTS):
+                raise files.explain(error, self.path) from error
+            raise
+
+    def _open(self) -> str:
+        if files.is_absent(self.path):
+            if not self.writable:
+                raise files.missing(self.path)
+            files.create(self.path, self._timeout)
+        # SQLite deletes the WAL of an empty database, even when it only reads, and that WAL is evidence.
+        if not os.path.isfile(self.path) or not os.path.getsize(self.path):
+            raise files.not_a_log(self.path)
+        self._inode = os.stat(self.path).st_ino
+        with self.database as connection:
+            outdated = files.format_of(connection, self.path) < schema.FORMAT
+        if outdated and self.writable:
+            with self._lock(), self.database as connection:
+                schema.migrate(connection)
+        with self.database as connection:
+            match connection.execute("SELECT id FROM log LIMIT 2").fetchall():
+                case [(str(log_id),)]:
+                    return log_id
+        raise damaged("its id is missing")
+
+    def close(self) -> None:
+        self.database.close()
+
+    def commit(
+        self, drafts: Sequence[Draft], expect: Mapping[str, int] | None = None, key: str | None = None
+    ) -> Commit:
+        return self._commit(drafts, expect or {}, key)
+
+    def erase(self, tombstone: Draft) -> Commit:
+        def delete_blobs(connection: sqlite3.Connection, rows: list[Row]) -> None:
+            connection.executemany(
+                "DELETE FROM blobs WHERE seq IN (SELECT seq FROM events WHERE stream = ? AND seq <= ?)",
+                erased_through(rows).items(),
+            )
+
+        commit = self._commit([tombstone], {}, None, delete_blobs)
+        self.finish_erasing()
+        return commit
+
+    def durable_head(self) -> Head:
+        """A writer may have died before its fsync, and a real write makes up for that."""
+        self._require_writable()
+        with self._lock(), self.database as connection:
+            head = self._sound_head(connection)
+            connection.execute(f"PRAGMA user_version = {files.format_of(connection, self.path)}")
+        return head
+
+    def finish_erasing(self) -> None:
+        with self._lock(), self.database as connection:
+            blocked = connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+        if blocked:
+            message = "The tombstone is written, but a reader keeps the erased bytes in the log's files."
+            raise Refused("erase.incomplete", message, "Let that reader finish, then erase again.")
+
+    def _commit(
+        self,
+        drafts: Sequence[Draft],
+        expect: Mapping[str, int],
+        key: str | None,
+        also: Callable[[sqlite3.Connection, list[Row]], None] | None = None,
+    ) -> Commit:
+        self._require_writable()
+        streams = checked_streams(drafts, expect, key)
+        # Compressing and hashing content happen before the lock is taken.
+        packed = [None if draft.content is None else blobs.pack(draft.content) for draft in drafts]
+        digests = [blob and blobs.digest(blob) for blob in packed]
+        with self._lock(), self.database as connection:
+            connection.execute("BEGIN IMMEDIATE")
+            try:
+                files.format_of(connection, self.path)  # A newer evlog may have migrated it since it was opened.
+                head = self._sound_head(connection)
+                if key is not None and (first := self._repeat(key, drafts)):
+                    return first
+                revisions = {stream: revision_of(connection, stream) for stream in streams}
+                for stream, expected in expect.items():
+                    if revisions[stream] != expected:
+                        raise Conflict(stream, expected, revisions[stream])
+                rows = chain.link(head, drafts, digests, revisions, timestamp(self.clock()), key)
+                _insert(connection, rows, packed)
+                if also:
+                    also(connection, rows)
+                connection.execute("COMMIT")  # Any checkpoint runs in here, still under the lock.
+            finally:
+                if connection.in_transaction:  # A full disk has rolled back already.
+                    connection.execute("ROLLBACK")
+            headnote.write(self.path, headnote.Note(self.id, Head(rows[-1].seq, rows[-1].hash)))
+        return Commit(rows)
+
+    def _lock(self) -> FileLock:
+        return FileLock(self.path + files.LOCK_SUFFIX, self._timeout)
+
+    def _sound_head(self, connection: sqlite3.Connection) -> Head:
+        """Appending over a lost tail would hide the loss, and to a deleted file would be one."""
+        if not os.path.exists(self.path) or os.stat(self.path).st_ino != self._inode:
+            message = f"{self.path} was deleted or replaced while it was open."
+            raise Failure("log.replaced", message, "Open the log again.")
+        last = connection.execute("SELECT seq, hash, commit_end FROM events ORDER BY seq DESC LIMIT 1").fetchone()
+        head = Head(*last[:2]) if last else chain.origin(self.id)
+        if last and last[2] != head.seq:
+            raise damaged("it ends in the middle of a commit")
+        note = headnote.read(self.path)
+        if note and (finding := headnote.disagreement(note, self.id, head, self.hash_at)):
+            raise damaged(finding.message)
+        return head
+
+    def _repeat(self, key: str, drafts: Sequence[Draft]) -> Commit | None:
+        if not (rows := self._first_under(key, drafts)):
+            return None
+        with self.database as connection:
+            # The first writer may have died before its fsync. A real write makes its commit durable.
+            connection.execute(f"PRAGMA user_version = {schema.FORMAT}")
+            connection.execute("COMMIT")
+        return Commit(rows, repeated=True)
+
+    def verification(self, report: "Callable[[Finding], None]") -> "Verification":
+        from .fileverify import FileVerification
+
+        return FileVerification(self, report)
+
+    def note(self) -> headnote.Note | None:
+        return headnote.read(self.database.read_path)
+
+    def _changes(self) -> Iterator[None]:
+        while True:
+            yield
+            time.sleep(_FOLLOW_INTERVAL)
+
+    def _page(self, condition: str, *values: object) -> list[Row]:
+        # No read stays open between pages, so a slow reader never keeps the WAL from being reset.
+        with self.database as connection:
+            cursor = connection.execute(f"SELECT {COLUMNS} FROM events WHERE {condition}", values)
+            try:
+                page = take_page(cursor)
+            finally:
+                cursor.close()
+        if not all(type(row.seq) is int for row in page):
+            raise damaged("an event has no number")
+        return page
+
+
+def take_page(cursor: sqlite3.Cursor) -> list[Row]:
+    """The cursor's next rows, bounded in number and in size."""
+    page: list[Row] = []
+    size = 0
+    while len(page) < PAGE_ROWS and size < PAGE_CHARACTERS and (rows := cursor.fetchmany(16)):
+        page += map(as_row, rows)
+        size += sum([len(row[8]) for row in rows if type(row[8]) in (str, bytes)])  # Damage can put anything there.
+    return page
+
+
+def _insert(connection: sqlite3.Connection, rows: list[Row], packed: list[Blob | None]) -> None:
+    for start in range(0, len(rows), _INSERT_ROWS):
+        batch = rows[start : start + _INSERT_ROWS]
+        values = ",".join(["(?,?,?,?,?,?,?,?,?,?)"] * len(batch))
+        connection.execute(f"INSERT INTO events VALUES {values}", list(flatten.from_iterable(batch)))
+    if any(packed):
+        stored = ((row.seq, *blob) for row, blob in zip(rows, packed, strict=True) if blob)
+        connection.executemany("INSERT INTO blobs VALUES (?, ?, ?, ?)", stored)
