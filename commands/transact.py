@@ -44,9 +44,11 @@ class Ledger:
             self._known[stream] = loaded
         return loaded
 
-    def transact(self, decide: "Callable[[Transaction], T]", key: str | None = None) -> T:
+    def transact(
+        self, decide: "Callable[[Transaction], T]", key: str | None = None, patience: float | None = None
+    ) -> T:
         """Commit what `decide` records. It runs again if a stream that it read has moved, so it must not act."""
-        deadline = time.monotonic() + PATIENCE
+        deadline = time.monotonic() + (patience or PATIENCE)
         while True:
             transaction = Transaction(self)
             try:
