@@ -44,11 +44,11 @@ def send(
         render.warn(
             "evlog: nothing is typed again for it. [transfer.uncertain]\nLook for proof, or decide: evlog recover"
         )
-    elif wait and sent.delivered and not answered:
+        return Unknown.exit_code
+    if wait and sent.delivered and not answered:
         render.warn("evlog: no end of that turn was seen. [send.no_answer]\nSee the agent: evlog session list")
-    else:
-        return 0 if sent.delivered else Refused.exit_code
-    return Unknown.exit_code
+        return 1
+    return 0 if sent.delivered else Refused.exit_code
 
 
 def _verdict(sent: "TransferSummary") -> str:

@@ -74,10 +74,10 @@ def _print_sessions(found: "list[SessionSummary]") -> None:
 
 @command("show", "evlog session show builder", session)
 def show(name: Name) -> None:
-    """Show a session with its notes, transfers, archive, processes and objectives."""
+    """Show a session with its notes, transfers, archive, runs and objectives."""
     with call.reader() as log:
         detail = log.session(name)
-    call.show({**render.fields(detail.session), **render.fields(detail)}, lambda: _print_detail(detail))
+    call.show(detail, lambda: _print_detail(detail))
 
 
 def _print_detail(detail: "SessionDetail") -> None:
@@ -93,9 +93,9 @@ def _print_detail(detail: "SessionDetail") -> None:
     if detail.transfers:
         render.say("\nTransfers", "bold")
         print_transfers(detail.transfers[-_RECENT:])
-    if detail.processes:
+    if detail.runs:
         render.say("\nRuns in its folder", "bold")
-        rows = [(run.id, run.status, render.one_line(shlex.join(run.argv or []), 60)) for run in detail.processes]
+        rows = [(run.id, run.status, render.one_line(shlex.join(run.argv or []), 60)) for run in detail.runs]
         render.table(["id", "status", "command"], rows[-_RECENT:])
     for progress in detail.objectives:
         proven = f"{len(progress.proven)} of {len(progress.criteria)} proven"

@@ -5,10 +5,10 @@ from contextlib import suppress
 from ..eventstore.errors import Error
 from ..projections.streams.transfer import Transfer
 from . import sessions, transfers
-from .acceptance import entries_in, whole_lines
 from .importing import import_file
 from .pane import BoundPane
 from .polling import poll
+from .prompt_proof import entries_in, whole_lines
 from .transact import Ledger
 
 _IDLE_POLLS = 20

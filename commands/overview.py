@@ -3,13 +3,13 @@
 import msgspec
 
 from ..eventstore.errors import BadInput
-from ..projections import archives, catalogue
+from ..projections import catalogue
 from ..projections.catalogue import ArchiveSummary
 from ..projections.index import Index
 from ..projections.loading import complete
 from ..projections.progress import Progress
 from ..projections.runs import Run
-from ..projections.sessions import SessionSummary, TransferSummary, describe_session, describe_transfer
+from ..projections.sessions import SessionSummary, TransferSummary, archive_id, describe_session, describe_transfer
 from ..projections.stream import type_of
 from ..projections.streams.session import Noted
 from . import processes
@@ -31,7 +31,7 @@ class SessionDetail(msgspec.Struct, frozen=True, kw_only=True):
     notes: list[Note]
     transfers: list[TransferSummary]
     archive: ArchiveSummary | None
-    processes: list[Run]
+    runs: list[Run]
     """Supervised runs in the agent's folder."""
     objectives: list[Progress]
     """Those whose workspace holds the agent's folder."""
@@ -41,7 +41,7 @@ def sessions(index: Index) -> list[SessionSummary]:
     states = {found.stream: found.state for found in index.streams("session")}
     named = [state.owner for stream, state in states.items() if state.owner and ":" not in stream]
     return [
-        describe_session(stream, states[stream], binding, agent_presence(binding))
+        describe_session(stream, states[stream], binding, agent_presence(binding), index.store.scope)
         for stream in named
         if stream in states and (binding := states[stream].binding)
     ]
@@ -58,16 +58,16 @@ def transfer(ledger: Ledger, reference: str) -> TransferSummary:
     raise BadInput("transfer.unknown", f"There is no transfer {reference!r}.", "List them: evlog transfer list")
 
 
-def _archive_of_thread(held: Held) -> str | None:
+def _archive_of_thread(held: Held, scope: str) -> str | None:
     """Until a prompt is proven, a binding knows its thread but not that thread's file."""
     paths = clients.transcripts_of(BoundPane(held.binding).agent, [held.state.thread]) if held.state.thread else []
-    return archives.stream_for(paths[0]).partition("/")[2] if paths else None
+    return archive_id(paths[0], held.binding, scope) if paths else None
 
 
 def detail(ledger: Ledger, index: Index, name: str) -> SessionDetail:
     held, store = Held(ledger, name), ledger.store
     summary, cwd = held.describe(), held.binding.cwd
-    archive = summary.archive or _archive_of_thread(held)
+    archive = summary.archive or _archive_of_thread(held, store.scope)
     bindings = [found.stream for found in index.streams("session") if found.state.name == held.name]
     noted = sorted(row for stream in bindings for row in store.read(stream) if row.type == type_of(Noted))
     frozen = [found for found in index.streams("objective") if found.state.frozen]
@@ -76,7 +76,7 @@ def detail(ledger: Ledger, index: Index, name: str) -> SessionDetail:
         notes=[Note(row.at, text.decode() if (text := store.content(row)) is not None else None) for row in noted],
         transfers=transfers(index, held.name),
         archive=next((found for found in catalogue.summaries(index) if found.id == archive), None),
-        processes=[run for run in processes.listing(index, True) if run.cwd and within(run.cwd, [cwd])],
+        runs=[run for run in processes.listing(index, True) if run.cwd and within(run.cwd, [cwd])],
         objectives=[
             Current(ledger, found.id).progress() for found in frozen if within(cwd, [found.state.frozen.workspace])
         ],

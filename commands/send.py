@@ -1,7 +1,6 @@
 """Handing a prompt to a live agent: look, record, type, look, press Enter, and wait for proof."""
 
 import os
-import re
 import shlex
 import subprocess
 import time
@@ -11,8 +10,9 @@ from itertools import count
 from blake3 import blake3
 from msgspec.structs import replace
 
-from ..eventstore.errors import BadInput, Error, Refused, command
+from ..eventstore.errors import BadInput, Error, Refused, Unknown, command
 from ..eventstore.records import check_name
+from ..eventstore.store import timestamp
 from ..projections import prompts
 from ..projections.sessions import TransferSummary, describe_transfer
 from ..projections.streams.process import Who
@@ -20,6 +20,7 @@ from ..projections.streams.session import Opened, Quarantined, Reserved, Session
 from ..projections.streams.transfer import (
     DispatchStarted,
     EnterDispatched,
+    Method,
     Prepared,
     SourceReserved,
     TargetPrepared,
@@ -27,10 +28,11 @@ from ..projections.streams.transfer import (
     Transfer,
 )
 from . import sessions, transfers
-from .acceptance import Search
 from .effects import clients, identity, tmux
-from .pane import BoundPane, NotTheAgent
+from .pane import BoundPane, NotTheAgent, Objection
+from .plain_text import safe
 from .polling import INTERVAL, poll
+from .prompt_proof import Search
 from .sessions import Held
 from .transact import Ledger, Transaction
 
@@ -38,12 +40,13 @@ _SETTLE = 0.3  # A client may take an Enter that follows a paste at once for par
 _DRAW_PATIENCE = 15.0
 _READY_PATIENCE = 3.0
 _CLOCK_SLACK = 5.0
+_CHANGED = Objection("the pane changed at the last moment")
 
 
 def send(ledger: Ledger, name: str, text: str, key: str | None, timeout: float) -> TransferSummary:
-    """Gives a transfer that is resolved or uncertain. Raises only where nothing was typed."""
+    """Gives a transfer that is resolved or uncertain. Once it may have typed, the only error is `Unknown`."""
     check_timeout(timeout)
-    text, deadline = prompts.as_text(text), time.monotonic() + timeout
+    text, deadline = _as_text(text), time.monotonic() + timeout
     while True:
         held = Held(ledger, name)
         stream = _stream_for(ledger, key)
@@ -64,14 +67,30 @@ def send(ledger: Ledger, name: str, text: str, key: str | None, timeout: float) 
         if dispatch := _reserve(ledger, held, pane, stream, key, typed, marker, "queue" if queue else "paste"):
             break
     try:
-        _deliver(ledger, held, pane, stream, typed, queue)
-        if ledger.load(stream).state.stage == "enter_dispatched":
+        objection = _deliver(ledger, pane, stream, typed, queue)
+        if ledger.load(stream).state.is_submitted:
             _await_proof(ledger, held, stream, Search(held.binding, dispatch, typed), timeout)
+        sent = describe_transfer(stream, ledger.load(stream).state)
     except BaseException as error:
         with suppress(Error):
             transfers.give_up(ledger, stream, f"the sender was interrupted by {type(error).__name__}")
+        if isinstance(error, Error):  # As it stands, it would invite a second try.
+            message = f"{error.message} The prompt of {stream} may have been typed, so do not send it again."
+            raise Unknown("transfer.uncertain", message, "Look for proof, or decide: evlog recover") from error
         raise
-    return describe_transfer(stream, ledger.load(stream).state)
+    if objection:
+        raise _not_ready(held, objection)
+    return sent
+
+
+def _as_text(text: str) -> str:
+    """Control characters are spelt out: a real escape could end the paste and turn the rest into keys."""
+    plain = safe(text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n").strip("\n"))
+    too_long = len(plain.encode()) > prompts.MAX_BYTES or len(text.encode(errors="replace")) > prompts.MAX_INPUT
+    if too_long or not plain.strip():
+        hint = "Put long material in a file, and tell the agent where it is."
+        raise BadInput("prompt.invalid", "A prompt is some text, up to 256 KiB. Nothing was sent.", hint)
+    return plain
 
 
 def check_timeout(seconds: float) -> None:
@@ -110,7 +129,7 @@ def _await_turn(ledger: Ledger, held: Held, deadline: float) -> None:
         time.sleep(INTERVAL)
 
 
-def _first_look(ledger: Ledger, held: Held, pane: BoundPane) -> str | None:
+def _first_look(ledger: Ledger, held: Held, pane: BoundPane) -> Objection | None:
     reason = held.state.reason
     if held.state.status == "bound":
         try:
@@ -128,21 +147,21 @@ def _first_look(ledger: Ledger, held: Held, pane: BoundPane) -> str | None:
     raise Refused("session.not_bound", f"The session {held.name} is {status}: {reason}. Nothing was typed.", hint)
 
 
-def _not_ready(held: Held, objection: str) -> Refused:
+def _not_ready(held: Held, objection: Objection) -> Refused:
     look = shlex.join(["tmux", "-S", held.binding.socket, "attach", "-t", held.binding.pane])
     message = f"Nothing was typed into {held.name}: {objection}"
     return Refused("send.not_ready", message, f"Deal with that in the pane ({look}), then send again.")
 
 
 def _reserve(
-    ledger: Ledger, held: Held, pane: BoundPane, stream: str, key: str | None, typed: str, marker: str, method: str
+    ledger: Ledger, held: Held, pane: BoundPane, stream: str, key: str | None, typed: str, marker: str, method: Method
 ) -> DispatchStarted | None:
     """No effect lies between these steps, so they are one commit. None if another sender came first."""
     offsets = {}
     for path in clients.transcripts_of(pane.agent, [*pane.client.threads(pane.agent), str(held.state.thread)]):
         with suppress(OSError):
             offsets[path] = os.path.getsize(path)
-    dispatch = DispatchStarted(marker, method, offsets, time.time() - _CLOCK_SLACK)
+    dispatch = DispatchStarted(marker, method, offsets, timestamp(time.time() - _CLOCK_SLACK))
     target, owner = sessions.new_stream(held.name), Who(*identity.this_process())
 
     def decide(transaction: Transaction) -> DispatchStarted | None:
@@ -162,34 +181,37 @@ def _reserve(
     return ledger.transact(decide)
 
 
-def _deliver(ledger: Ledger, held: Held, pane: BoundPane, stream: str, typed: str, queue: list[str] | None) -> None:
-    """What the screen showed goes to the caller only: a reason on record cannot be erased."""
+def _deliver(ledger: Ledger, pane: BoundPane, stream: str, typed: str, queue: list[str] | None) -> Objection | None:
+    """Gives an objection only if it withheld the first byte."""
     try:
         objection = pane.objection()
     except NotTheAgent as error:
-        objection = str(error)
+        objection = Objection(str(error))
     try:
         if objection or not (queue or tmux.paste(pane.pane, typed)):
             transfers.abort(ledger, stream, "the pane was not ready", "its sender withheld the first byte")
-            raise _not_ready(held, objection or "the pane changed at the last moment")
-        if queue:
-            if status := clients.run_beside(pane.agent, queue).returncode:
-                transfers.give_up(ledger, stream, f"the client's queue command exited with {status}")
-            else:
-                ledger.record(stream, TextInjected(), EnterDispatched())
-            return
+            return objection or _CHANGED
+        if queue and (status := clients.run_beside(pane.agent, queue).returncode):
+            transfers.give_up(ledger, stream, f"the client's queue command exited with {status}")
+            return None
         ledger.record(stream, TextInjected())
-        time.sleep(_SETTLE)
-        objection = poll(lambda: pane.objection(typed), lambda objection: objection is None, _DRAW_PATIENCE)
-        if objection is None and tmux.press_enter(pane.pane):
-            ledger.record(stream, EnterDispatched())
-        else:
-            seen = re.split("[;:]", objection or "the pane changed at the last moment")[0]
-            transfers.give_up(ledger, stream, f"the text was pasted, but Enter was withheld: {seen}")
+        if not queue:
+            _submit(ledger, pane, stream, typed)
     except (tmux.TmuxError, NotTheAgent) as error:
         transfers.give_up(ledger, stream, str(error))
     except (OSError, subprocess.SubprocessError) as error:
         transfers.give_up(ledger, stream, f"the client's queue command failed with {type(error).__name__}")
+    return None
+
+
+def _submit(ledger: Ledger, pane: BoundPane, stream: str, typed: str) -> None:
+    time.sleep(_SETTLE)
+    objection = poll(lambda: pane.objection(typed), lambda objection: objection is None, _DRAW_PATIENCE)
+    if objection is None and tmux.press_enter(pane.pane):
+        ledger.record(stream, EnterDispatched())
+    else:
+        reason = (objection or _CHANGED).reason
+        transfers.give_up(ledger, stream, f"the text was pasted, but Enter was withheld: {reason}")
 
 
 def _await_proof(ledger: Ledger, held: Held, stream: str, search: Search, timeout: float) -> None:

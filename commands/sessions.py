@@ -3,48 +3,49 @@
 import os
 import re
 import shutil
-import time
 from collections.abc import Sequence
+from contextlib import suppress
 
-from ..eventstore.errors import BadInput, Refused, Unknown, command
+from ..eventstore.errors import BadInput, Error, Refused, Unknown, command
+from ..eventstore.filestore import FileStore
 from ..projections.sessions import SessionSummary, describe_session
 from ..projections.streams.process import Who
-from ..projections.streams.session import Binding, Claimed, Detached, Freed, Launching, Noted, Opened, Session
+from ..projections.streams.session import (
+    Binding,
+    Claimed,
+    Detached,
+    Freed,
+    LaunchFailed,
+    Launching,
+    Noted,
+    Opened,
+    Session,
+)
 from .effects import clients, identity, tmux
+from .effects.client_folders import FOLDER_OF
 from .effects.files import printable
 from .effects.identity import Presence
+from .polling import poll
 from .processes import as_identity
 from .transact import Ledger, Transaction
 
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
 _LAUNCH_PATIENCE = 30.0
-_PREFIX_SCAN = 2000
 
 
 class Held:
     """The session that a name stands for now."""
 
     def __init__(self, ledger: Ledger, name: str) -> None:
-        slot = _name_slot(ledger, _checked(name))
-        self.name = slot.partition("/")[2]
-        self.stream: str = ledger.load(slot).state.owner or ""
+        self.name, self._scope = _checked(name), ledger.store.scope
+        self.stream: str = ledger.load(f"session/{name}").state.owner or ""
         self.state: Session = ledger.load(self.stream).state if self.stream else Session()
         if self.state.binding is None:
             raise BadInput("session.unknown", f"There is no session {name!r}.", "List them: evlog session list")
         self.binding: Binding = self.state.binding
 
     def describe(self) -> SessionSummary:
-        return describe_session(self.stream, self.state, self.binding, agent_presence(self.binding))
-
-
-def _name_slot(ledger: Ledger, name: str) -> str:
-    """A name may be shortened, but only where all that begin the same way were seen."""
-    exact = f"session/{name}"
-    if ledger.store.revision(exact):
-        return exact
-    streams = ledger.store.streams(exact, _PREFIX_SCAN)
-    slots = [stream for stream in streams if _NAME.fullmatch(stream.partition("/")[2])]
-    return slots[0] if len(slots) == 1 and len(streams) < _PREFIX_SCAN else exact
+        return describe_session(self.stream, self.state, self.binding, agent_presence(self.binding), self._scope)
 
 
 def _checked(name: str) -> str:
@@ -55,6 +56,10 @@ def _checked(name: str) -> str:
 
 def agent_presence(binding: Binding) -> Presence:
     return identity.presence(as_identity(binding.agent), binding.host)
+
+
+def may_be_alive(session: Session) -> bool:
+    return session.binding is not None and agent_presence(session.binding) in ("alive", "out_of_sight")
 
 
 def attach_command(name: str, binding: Binding) -> str:
@@ -90,8 +95,9 @@ def attach(ledger: Ledger, name: str, pane: str, socket: str | None, replace: bo
         if current.binding and current.binding.agent == binding.agent and current.status in ("bound", "transitioning"):
             return
         for slot in Session(name, binding, "bound", thread).slots:
-            if owner := transaction.state(slot).owner:
-                _give_way(transaction, owner, name, replace)
+            if (owner := transaction.state(slot).owner) and transaction.state(owner).status != "detached":
+                _refuse_unless_it_gives_way(transaction.state(owner), name, replace)
+                release(transaction, owner, f"replaced by a new binding of {name}")
         stream = new_stream(name)
         transaction.record(stream, Opened(name, binding, thread))
         claim_slots(transaction, stream)
@@ -100,16 +106,12 @@ def attach(ledger: Ledger, name: str, pane: str, socket: str | None, replace: bo
     return Held(ledger, name).describe()
 
 
-def _give_way(transaction: Transaction, stream: str, name: str, replace: bool) -> None:
-    other: Session = transaction.state(stream)
-    if other.status == "detached" or other.binding is None:
-        return
-    if not replace and other.status != "quarantined" and agent_presence(other.binding) in ("alive", "out_of_sight"):
-        what = f"is bound to the agent in {other.binding.pane}" if other.name == name else "owns that pane or thread"
-        hint = f"Add --replace to take over, or first: {command('session', 'detach', other.name)}"
-        raise Refused("session.owned", f"The session {other.name} {what}.", hint)
-    refuse_if_transitioning(other)
-    release(transaction, stream, f"replaced by a new binding of {name}")
+def _refuse_unless_it_gives_way(owner: Session, name: str, replace: bool) -> None:
+    refuse_if_transitioning(owner)
+    if not replace and owner.binding and owner.status == "bound" and may_be_alive(owner):
+        what = f"is bound to the agent in {owner.binding.pane}" if owner.name == name else "owns that pane or thread"
+        hint = f"Attach with --replace to take over, or first: {command('session', 'detach', owner.name)}"
+        raise Refused("session.owned", f"The session {owner.name} {what}.", hint)
 
 
 def refuse_if_transitioning(session: Session) -> None:
@@ -134,7 +136,7 @@ def release(transaction: Transaction, stream: str, reason: str) -> None:
 
 def detach(ledger: Ledger, name: str) -> SessionSummary:
     """The agent goes on running. Repeating this changes nothing."""
-    name = Held(ledger, name).name
+    Held(ledger, name)  # Refuses a name that stands for nothing.
 
     def decide(transaction: Transaction) -> None:
         stream = transaction.state(f"session/{name}").owner
@@ -154,28 +156,40 @@ def start(
         hint = f"Install one of these, and name it: {', '.join(clients.CLIENTS)}."
         raise BadInput("client.unknown", f"There is no client {client!r} on PATH.", hint)
 
+    slot = f"session/{_checked(name)}"
+    place = socket and printable(socket), printable(os.path.realpath(cwd))
+
     def decide(transaction: Transaction) -> None:
-        owner = transaction.state(f"session/{_checked(name)}").owner
-        old: Session = transaction.state(owner) if owner else Session()
-        refuse_if_transitioning(old)
-        if old.binding and old.status == "bound" and agent_presence(old.binding) in ("alive", "out_of_sight"):
-            hint = f"Choose another name, or first: {command('session', 'detach', name)}"
-            raise Refused("session.owned", f"The session {name} is bound to the agent in {old.binding.pane}.", hint)
-        transaction.record(f"session/{name}", Launching(adapter.name))
+        if owner := transaction.state(slot).owner:
+            _refuse_unless_it_gives_way(transaction.state(owner), name, replace=False)
+        transaction.record(slot, Launching(adapter.name, identity.this_host(), *place))
 
     ledger.transact(decide)
-    # A tmux server that runs already has an environment of its own.
-    env = {key: os.environ[key] for key in ("PATH", "HOME", "EVLOG_HOME", adapter.config_variable) if key in os.environ}
     try:
-        pane = tmux.launch(socket, f"evlog-{name}", [program, *adapter.launch_flags, *arguments], cwd, env)
-        deadline = time.monotonic() + _LAUNCH_PATIENCE
-        while not _has_started(tmux.look(socket, pane)) and time.monotonic() < deadline:
-            time.sleep(0.1)
+        pane = _launch(name, [program, *adapter.launch_flags, *arguments], cwd, socket, _environment(ledger, adapter))
+        return attach(ledger, name, pane, socket, replace=False)
+    except Error as error:
+        with suppress(Error):
+            ledger.record(slot, LaunchFailed(error.code))
+        raise
+
+
+def _environment(ledger: Ledger, client: clients.Client) -> dict[str, str]:
+    """A tmux server that runs already has one of its own. A URL is left out: `ps` would show its password."""
+    wanted = ("PATH", "HOME", "EVLOG_HOME", FOLDER_OF[client.name].variable)
+    log = {"EVLOG_LOG": ledger.store.path} if isinstance(ledger.store, FileStore) else {}
+    return {variable: value for variable, value in os.environ.items() if variable in wanted} | log
+
+
+def _launch(name: str, argv: list[str], cwd: str, socket: str | None, env: dict[str, str]) -> str:
+    try:
+        pane = tmux.launch(socket, f"evlog-{name}", argv, cwd, env)
+        poll(lambda: tmux.look(socket, pane), _has_started, _LAUNCH_PATIENCE)
     except tmux.TmuxError as error:
         where = ["--pane", f"evlog-{name}:", *(["--tmux-socket", socket] if socket else [])]
         hint = f"If it runs already: {command('session', 'attach', name, *where)}"
-        raise Refused("session.not_started", f"{client} did not start: {error}.", hint) from None
-    return attach(ledger, name, pane, socket, replace=False)
+        raise Refused("session.not_started", f"{argv[0]} did not start: {error}.", hint) from None
+    return pane
 
 
 def _has_started(view: tmux.View) -> bool:

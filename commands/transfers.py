@@ -17,12 +17,12 @@ from ..projections.streams.transfer import (
     Uncertain,
 )
 from . import sessions
-from .acceptance import Search
 from .effects import identity
 from .effects.identity import Presence
 from .importing import import_file
 from .incident import Incident, check_choice, choices
 from .processes import as_identity
+from .prompt_proof import Search
 from .transact import Ledger, Transaction
 
 
@@ -68,7 +68,7 @@ def _hand_over(transaction: Transaction, source: str, target: str, proof: Commit
         return
     if rival := transaction.state(thread_slot(session.binding.client, proof.thread)).owner:
         other: Session = transaction.state(rival)
-        if other.transfer or (other.binding and sessions.agent_presence(other.binding) in ("alive", "out_of_sight")):
+        if other.transfer or sessions.may_be_alive(other):
             transaction.record(source, Quarantined(f"its agent went on in a thread that {other.name} owns"))
             transaction.record(target, Detached("another session owns the thread that accepted"))
             return
@@ -139,7 +139,7 @@ def resolve(ledger: Ledger, stream: str, outcome: str, note: bytes | None) -> No
     def decide(transaction: Transaction) -> None:
         transfer: Transfer = transaction.state(stream)
         if transfer.status == "dispatch_started":
-            if transfer.stage != "enter_dispatched" and sender_presence(transfer) == "alive" and transfer.request:
+            if not transfer.is_submitted and sender_presence(transfer) == "alive" and transfer.request:
                 message = f"Process {transfer.request.owner.pid} may still be typing {stream}."
                 raise Refused("resolve.too_early", message, "Wait for it or end it, then: evlog recover")
             transaction.record(stream, Uncertain("a person did not wait for evidence"))

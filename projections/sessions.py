@@ -7,6 +7,9 @@ import msgspec
 from . import archives
 from .streams import session, transfer
 
+Presence = Literal["alive", "gone", "rebooted", "out_of_sight"]
+"""Of the agent's process. Out of sight is another host or container."""
+
 
 class SessionSummary(msgspec.Struct, frozen=True, kw_only=True):
     name: str
@@ -17,8 +20,7 @@ class SessionSummary(msgspec.Struct, frozen=True, kw_only=True):
     pane: str
     tmux_socket: str
     pid: int
-    agent: str
-    """Whether the agent's process is `alive`, `gone`, or on a host that is `rebooted` or `out_of_sight`."""
+    agent: Presence
     cwd: str
     generation: int
     token: str
@@ -38,7 +40,7 @@ class TransferSummary(msgspec.Struct, frozen=True, kw_only=True):
     basis: Literal["transcript", "no_input", "decision"] | None
     """What `delivered` rests on. A person's decision is not proof."""
     reason: str | None
-    method: str | None
+    method: transfer.Method | None
     thread: str | None
     key: str | None
     repeated: bool = False
@@ -47,7 +49,14 @@ class TransferSummary(msgspec.Struct, frozen=True, kw_only=True):
     """Where it was waited for and the turn ended."""
 
 
-def describe_session(stream: str, state: session.Session, binding: session.Binding, agent: str) -> SessionSummary:
+def archive_id(transcript: str, binding: session.Binding, scope: str) -> str:
+    """Where hosts share a log, the file is that of the agent's host, whichever host asks."""
+    return archives.stream_for(transcript, scope and binding.host.partition("#")[0]).partition("/")[2]
+
+
+def describe_session(
+    stream: str, state: session.Session, binding: session.Binding, agent: Presence, scope: str
+) -> SessionSummary:
     return SessionSummary(
         name=str(state.name),
         stream=stream,
@@ -62,7 +71,7 @@ def describe_session(stream: str, state: session.Session, binding: session.Bindi
         generation=binding.generation,
         token=binding.token,
         thread=state.thread,
-        archive=archives.stream_for(state.transcript).partition("/")[2] if state.transcript else None,
+        archive=archive_id(state.transcript, binding, scope) if state.transcript else None,
         transfer=state.transfer.partition("/")[2] if state.transfer else None,
     )
 

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from collections.abc import Mapping
 from typing import NamedTuple
 
 
@@ -13,9 +14,12 @@ class ClientFolder(NamedTuple):
     hook_timeout: int
     """In the client's own unit."""
 
+    def path_in(self, env: Mapping[str, str], home: str) -> str:
+        return env.get(self.variable or "") or f"{home}/.{self.name}"
+
     @property
     def path(self) -> str:
-        return os.path.abspath(os.path.expanduser(os.environ.get(self.variable or "") or f"~/.{self.name}"))
+        return os.path.abspath(os.path.expanduser(self.path_in(os.environ, "~")))
 
     @property
     def settings(self) -> str:
@@ -37,3 +41,4 @@ FOLDERS = [
     ClientFolder("codex", "CODEX_HOME", "hooks.json", ("sessions", "archived_sessions"), 3),
     ClientFolder("gemini", None, "settings.json", ("tmp",), 3000),
 ]
+FOLDER_OF = {folder.name: folder for folder in FOLDERS}

@@ -13,6 +13,7 @@ from typing import NamedTuple, Protocol
 
 import psutil
 
+from .client_folders import FOLDER_OF
 from .screen import Box
 
 _THREAD = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
@@ -31,7 +32,6 @@ class Agent(NamedTuple):
 class Client(Protocol):
     name: str
     glyph: str
-    config_variable: str
     launch_flags: tuple[str, ...]
     transcripts: str
     """A glob below the client's folder."""
@@ -49,7 +49,7 @@ class Client(Protocol):
 
 
 class Claude:
-    name, glyph, config_variable = "claude", "\u276f", "CLAUDE_CONFIG_DIR"
+    name, glyph = "claude", "\u276f"
     launch_flags: tuple[str, ...] = ()
     transcripts = "projects/*/*.jsonl"
 
@@ -79,7 +79,7 @@ class Claude:
 
 
 class Codex:
-    name, glyph, config_variable = "codex", "\u203a", "CODEX_HOME"
+    name, glyph = "codex", "\u203a"
     # A shared daemon would hold every pane's threads, and run their hooks with the first pane's environment.
     launch_flags: tuple[str, ...] = ("--no-daemon",)
     transcripts = "sessions/*/*/*/rollout-*.jsonl"
@@ -162,7 +162,7 @@ def find_agent(pane_pid: int) -> tuple[Agent, str] | None:
 def _described(process: psutil.Process, client: Client) -> tuple[Agent, str]:
     env, cwd = process.environ(), process.cwd()
     home = env.get("HOME") or os.path.expanduser("~")
-    config = os.path.join(cwd, env.get(client.config_variable) or f"{home}/.{client.name}")
+    config = os.path.join(cwd, FOLDER_OF[client.name].path_in(env, home))
     return Agent(client.name, process.pid, os.path.realpath(config)), cwd
 
 

@@ -59,7 +59,7 @@ class SessionMethods(Handle):
             return sessions(index)
 
     def session(self, name: str) -> SessionDetail:
-        """A session with its notes, transfers, archive, processes and objectives."""
+        """A session with its notes, transfers, archive, runs and objectives."""
         from ..overview import detail
 
         with self._index() as index:
@@ -77,7 +77,8 @@ class SessionMethods(Handle):
     ) -> TransferSummary:
         """Hand a prompt to an agent at most once. `delivered` is None if no proof came within `timeout`.
 
-        Raises `Refused` where nothing was typed. With `wait`, also gives the answer once the turn ends.
+        Raises `Refused` only where nothing was typed, and `Unknown` if the log fails after that point.
+        With `wait`, also gives the answer once the turn ends.
         """
         from msgspec.structs import replace
 

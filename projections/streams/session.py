@@ -72,9 +72,16 @@ class Noted(Fact, tag="session.noted.v1"):
 
 
 class Launching(Fact, tag="session.launching.v1"):
-    """On a name's slot, before a client is started for it."""
+    """On a name's slot, before a client is started in the tmux session `evlog-NAME`. A claim means that it was."""
 
     client: str
+    host: str
+    socket: str | None
+    cwd: str
+
+
+class LaunchFailed(Fact, tag="session.launch_failed.v1"):
+    code: str
 
 
 class Claimed(Fact, tag="session.claimed.v1"):
@@ -85,7 +92,7 @@ class Freed(Fact, tag="session.freed.v1"):
     owner: str
 
 
-SessionFact = Opened | Reserved | Bound | Detached | Quarantined | Noted | Launching | Claimed | Freed
+SessionFact = Opened | Reserved | Bound | Detached | Quarantined | Noted | Launching | LaunchFailed | Claimed | Freed
 
 
 class Session(State):
@@ -147,13 +154,13 @@ def evolve(session: Session, fact: SessionFact) -> Session:
 
 def violation(session: Session, fact: SessionFact) -> str | None:
     match fact:
-        case Claimed() | Freed() | Launching() if session.binding:
+        case Claimed() | Freed() | Launching() | LaunchFailed() if session.binding:
             return "session.not_a_slot"
         case Claimed():
             return "session.owned" if session.owner else None
         case Freed():
             return None if session.owner == fact.owner else "session.not_the_owner"
-        case Launching():
+        case Launching() | LaunchFailed():
             return None
         case Opened():
             return "session.opened_twice" if session.binding or session.claims else None

@@ -20,6 +20,7 @@ Status = Literal[
     "abort_resolved",
 ]
 Stage = Literal["none", "dispatch_started", "text_injected", "enter_dispatched", "agent_accepted"]
+Method = Literal["paste", "queue"]
 OUTCOMES = ("delivered", "not-delivered")
 
 
@@ -46,15 +47,15 @@ class DispatchStarted(Fact, tag="transfer.dispatch_started.v1"):
     """Durable before the first byte is sent."""
 
     marker: str
-    method: str
+    method: Method
     offsets: dict[str, int]
     """The length of each transcript that the agent is known to have."""
-    since: float
+    since: str
     """Other transcripts count if they were written after this time."""
 
 
 class TextInjected(Fact, tag="transfer.text_injected.v1"):
-    pass
+    """Into the input box, or into the client's queue, which needs no Enter."""
 
 
 class EnterDispatched(Fact, tag="transfer.enter_dispatched.v1"):
@@ -127,6 +128,12 @@ class Transfer(State):
     @property
     def is_open(self) -> bool:
         return self.status not in (None, "resolved", "abort_resolved")
+
+    @property
+    def is_submitted(self) -> bool:
+        """Its sender has no input left to send, and only waits for proof."""
+        queued = self.dispatch is not None and self.dispatch.method == "queue"
+        return self.stage == ("text_injected" if queued else "enter_dispatched")
 
 
 # For each step: the statuses that it may follow, the stage that it needs, and where it leads.

@@ -45,7 +45,7 @@ class LiveAgent:
         return self.cli.json("send", NAME, "-", *options, input=text, **expectations)
 
     def session(self):
-        return self.cli.json("session", "show", NAME)
+        return self.cli.json("session", "show", NAME)["session"]
 
     def close(self):
         print(self.tmux("capture-pane", "-p", check=False))  # pytest shows it when the test failed.

@@ -97,11 +97,11 @@ def test_a_busy_agent_gets_its_prompt(agent, client, cli):
     agent.send(job)
     wait_for((cli.cwd / "started").exists)
 
+    last_input = "text_injected" if client.name == "codex" else "enter_dispatched"  # Its queue needs no Enter.
     with cli.start("send", NAME, "While you work.", "--json") as sender:
         wait_for(
             lambda: (
-                "enter_dispatched" in [t["input_stage"] for t in cli.json("transfer", "list")[1:]]
-                or sender.poll() is not None
+                last_input in [t["input_stage"] for t in cli.json("transfer", "list")[1:]] or sender.poll() is not None
             )
         )
         assert not (cli.cwd / "finished").exists()

@@ -39,7 +39,7 @@ def test_a_killed_sender_delivers_at_most_once(terminals, cli, log, client, clea
             ending = (sent and sent.status, agent.deliveries(text))
             endings.add(ending)
             assert ending in [(None, 0), ("uncertain", 0), ("resolved", 1)], (commit, keystroke)
-            if sent and sent.input_stage == "text_injected":
+            if sent and (sent.method, sent.input_stage) == ("paste", "text_injected"):
                 assert text.encode() in received.rpartition(PASTE)[2]
             if ending == ("uncertain", 0):
                 log.resolve(sent.id, "not-delivered")

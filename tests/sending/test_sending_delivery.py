@@ -68,6 +68,7 @@ def test_codex_is_queued_to_while_its_thread_is_certain(terminals, log):
     sent = log.send("builder", "--second\t;", wait=True)
     assert (sent.method, sent.delivered, sent.answer) == ("queue", True, "You said: --second ;")
     assert (agent.received().count(PASTE), agent.deliveries("--second\t;")) == (1, 1)
+    assert "transfer.enter_dispatched.v1" not in [event.type for event in log.read(f"transfer/{sent.id}")]
     agent.press("/clear", "Enter")
     third = log.send("builder", "third")
     assert (third.method, third.delivered) == ("paste", True)
@@ -205,3 +206,13 @@ def test_concurrent_senders_never_interleave(terminals, cli, log, client):
     assert [sender.returncode for sender in senders] == [0] * 4, outputs
     assert sorted(prompt.split(" ", 1)[1] for prompt in agent.prompts()) == ["alpha [end]", "beta [end]", "gamma [end]"]
     assert [sent.basis for sent in log.transfers()] == ["transcript"] * 3
+
+
+def test_a_delivered_prompt_with_no_answer_needs_no_decision(terminals, cli, log):
+    agent = terminals.agent()
+    log.send("builder", "hello", key="k", wait=True)
+    transcript = agent.transcript()
+    lines = transcript.read_text().splitlines(keepends=True)
+    transcript.write_text("".join(lines[: 1 + next(at for at, line in enumerate(lines) if '"user"' in line)]))
+    done = cli("send", "builder", "hello", "--key", "k", "--wait", "--wait-timeout", 0.01, status=1)
+    assert b"send.no_answer" in done.stderr

@@ -3,12 +3,12 @@
 import json
 import shlex
 
+import psutil
 import pytest
 from crashing import Crasher
 from terminals import each_client
 
 import evlog
-from evlog.commands import sessions
 from support import BIN, wait_for
 
 
@@ -25,10 +25,10 @@ def test_start_show_list_and_detach(terminals, cli, log, client):
         started = json.loads(run(*start, "--json"))
         assert (started["status"], started["client"], started["cwd"]) == ("bound", client, str(cli.cwd))
         assert "session.owned" in run(*start, status=3)
-        sent = log.send("build", "hello")
+        sent = log.send("builder", "hello")
         log.note("builder", "half way", token=started["token"])
         shown = json.loads(run("session", "show", "builder", "--json"))
-        assert (shown["thread"], shown["archive"]["prompts"]) == (started["thread"], 1)
+        assert (shown["session"]["thread"], shown["archive"]["prompts"]) == (started["thread"], 1)
         assert [found["id"] for found in shown["transfers"]] == [sent.id]
         assert "half way" in run("session", "show", "builder")
         assert sent.id in run("transfer", "list")
@@ -90,14 +90,12 @@ def test_a_pane_must_be_named_and_exist(terminals, pane):
         terminals.attach("builder", pane)
 
 
-def test_a_long_history_does_not_make_a_prefix_unique(terminals, log, monkeypatch):
-    terminals.agent(name="builder")
-    terminals.agent(name="butler")
-    monkeypatch.setattr(sessions, "_PREFIX_SCAN", 3)
-    assert log.send("builder", "one").delivered
-    assert log.send("builder", "two").delivered
-    with pytest.raises(evlog.BadInput):
-        log.send("bu", "for whom?")
+def test_a_name_is_never_completed(terminals, log):
+    agent = terminals.agent(name="build-prod")
+    for action in (lambda name: log.send(name, "for whom?"), log.detach, log.session):
+        with pytest.raises(evlog.BadInput, match="no session"):
+            action("build")
+    assert agent.received() == b""
 
 
 def test_only_the_owner_may_note(terminals, cli, log):
@@ -119,3 +117,26 @@ def test_only_the_owner_may_note(terminals, cli, log):
     assert (detail.session.pane, [note.text for note in detail.notes]) == (pane, ["by token", "from within"])
     with pytest.raises(evlog.Refused):
         log.note("builder", "stale", token=owner.session.token)
+
+
+def test_a_session_on_a_server_finds_its_archive(terminals, postgres_url):
+    with evlog.open(f"{postgres_url}#shared") as log:
+        log.attach("builder", terminals.launch("claude"), tmux_socket=terminals.socket)
+        log.send("builder", "hello")
+        [archive] = log.archives()
+        assert (log.sessions()[0].archive, log.session("builder").archive) == (archive.id, archive)
+
+
+def test_a_started_agent_is_told_of_the_log(terminals, cli):
+    with evlog.open(cli.cwd / "other.db") as log:
+        started = log.start_session("builder", "claude", cwd=cli.cwd, tmux_socket=terminals.socket)
+    assert psutil.Process(started.pid).environ().get("EVLOG_LOG") == str(cli.cwd / "other.db")
+
+
+def test_a_launch_says_where_it_went_and_that_it_failed(terminals, cli, log):
+    terminals.tmux("new-session", "-d", "-s", "evlog-builder", "cat")
+    with pytest.raises(evlog.Refused, match="did not start"):
+        log.start_session("builder", "claude", cwd=cli.cwd, tmux_socket=terminals.socket)
+    launching, failed = log.read("session/builder")
+    assert (launching.data["socket"], launching.data["cwd"]) == (terminals.socket, str(cli.cwd))
+    assert (failed.type, failed.data) == ("session.launch_failed.v1", {"code": "session.not_started"})

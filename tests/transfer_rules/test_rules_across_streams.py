@@ -32,7 +32,7 @@ def dispatch(transfer=SEND, target=NEXT, binding=BINDING):
         (transfer, t.SourceReserved()),
         *[(target, s.Opened("ann", binding, transfer=transfer))] * (target != ANN),
         (transfer, t.TargetPrepared()),
-        (transfer, t.DispatchStarted("marker", "paste", {}, 0)),
+        (transfer, t.DispatchStarted("marker", "paste", {}, "2026-01-01T00:00:00.000000Z")),
     ]
 
 

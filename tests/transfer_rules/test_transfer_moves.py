@@ -11,7 +11,7 @@ FACTS = [
     t.Prepared("ann", "session/ann@1", "session/ann@2", "host", Who(1, "token")),
     t.SourceReserved(),
     t.TargetPrepared(),
-    t.DispatchStarted("marker", "paste", {"file": 10}, 0),
+    t.DispatchStarted("marker", "paste", {"file": 10}, "2026-01-01T00:00:00.000000Z"),
     t.TextInjected(),
     t.EnterDispatched(),
     t.AgentAccepted(),

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from datetime import datetime
 from typing import NamedTuple
 
 from ..projections import prompts
@@ -40,6 +41,7 @@ class Search:
         """`sent` is None if the prompt was erased. The marker alone must then do."""
         self._binding = binding
         self._dispatch = dispatch
+        self._since = datetime.fromisoformat(dispatch.since).timestamp()
         self._sent = sent
         self._read_to = dict(dispatch.offsets)
         self._records: dict[tuple[str, int], bool] = {}
@@ -49,7 +51,7 @@ class Search:
         unreadable = None if os.access(self._binding.config, os.R_OK | os.X_OK) else self._binding.config
         for path in clients.all_transcripts(self._binding.client, self._binding.config):
             try:
-                if path in self._read_to or os.stat(path).st_mtime >= self._dispatch.since:
+                if path in self._read_to or os.stat(path).st_mtime >= self._since:
                     self._read(path)
             except FileNotFoundError:
                 continue
@@ -69,17 +71,18 @@ class Search:
 
     def _read(self, path: str) -> None:
         marker = self._dispatch.marker
+        markers = _markers_in(self._sent or marker)
         for offset, line in whole_lines(path, self._read_to.get(path, 0)):
             if marker.encode() in line:
                 self._mentioned = True
                 for entry in entries_in(self._binding.client, line):
                     # A later prompt that merely quotes the marker is not this one.
-                    if entry.kind == "prompt" and marker in entry.text and entry.text.count("[evlog:") == self._markers:
+                    if entry.kind == "prompt" and marker in entry.text and _markers_in(entry.text) == markers:
                         is_same = self._sent is None or prompts.is_same(self._sent, entry.text)
                         self._records[path, offset + entry.offset] = is_same
             if line.endswith(b"\n"):
                 self._read_to[path] = offset + len(line)
 
-    @property
-    def _markers(self) -> int:
-        return self._sent.count("[evlog:") if self._sent else 1
+
+def _markers_in(text: str) -> int:
+    return text.count(prompts.MARKER_START)
