@@ -1,5 +1,6 @@
 """`evlog checkpoint`, `prove` and `proof check`."""
 
+from base64 import b64encode
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, FileBinaryRead, Option
@@ -18,11 +19,13 @@ proof = group("proof", "Check a proof that an event is in a checkpoint.")
 def checkpoint() -> None:
     """Sign the log as it stands. Keep the result where the log's writers cannot reach it."""
     from ..commands.signing import note_verifier_key
+    from ..eventstore.checkpoint import unseal
 
     with call.writer() as log:
         note = log.checkpoint()
-    origin, size, root, *_ = note.split("\n")
-    facts = {"note": note, "origin": origin, "size": int(size), "root": root, "verifier_key": note_verifier_key(origin)}
+    origin, size, root = unseal(note, None)
+    key = note_verifier_key(origin)
+    facts = {"note": note, "origin": origin, "size": size, "root": b64encode(root).decode(), "verifier_key": key}
     call.show(facts, lambda: render.raw(note.encode()))
 
 

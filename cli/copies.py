@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, FileBinaryRead, Option
 
-from ..eventstore.errors import BadInput
+from ..eventstore.errors import Refused
 from ..eventstore.errors import command as command_line
 from . import render
 from .app import call, command
@@ -91,9 +91,8 @@ def erase(
     stream: Annotated[str | None, Argument(metavar="STREAM_OR_ID", help="A stream, an id, or a source's path.")] = None,
     older_than: Annotated[str | None, Option(metavar="TIME", help="Streams with no content since, as in 90d.")] = None,
     yes: Annotated[bool, Option("--yes", "-y", help="Do not ask.")] = False,
-) -> int:
+) -> None:
     """Remove a stream's content for good. The audit stays intact, and lists the erasure."""
-    declined = []
 
     def confirm(erasures: "list[Erasure]") -> bool:
         if not (yes and call.json):
@@ -102,16 +101,14 @@ def erase(
                 render.warn(f"{erasure.stream}: {sizes}")
             render.warn(f"{render.plural(len(erasures), 'stream')} in all. {_STAYS}")
         try:
-            if not yes and not typer.confirm("Erase this content for good?", err=True):
-                declined.append(True)
+            if yes or typer.confirm("Erase this content for good?", err=True):
+                return True
         except typer.Abort:
             sys.stderr.write("\n")
-            raise BadInput("erase.unconfirmed", "Nothing was erased: nobody said yes.", "Add --yes.") from None
-        return not declined
+        raise Refused("erase.unconfirmed", "Nothing was erased: nobody said yes.", "To skip the question, add --yes.")
 
     before = parse_time(older_than) if older_than else None
     with call.writer() as log:
         erased = log.erase(stream, reason=reason, older_than=before, confirm=confirm)
     count = render.plural(sum(erasure.blobs for erasure in erased), "blob")
     call.show({"erased": erased, "notice": _STAYS}, lambda: render.say(f"Erased {count}."))
-    return 3 if declined else 0

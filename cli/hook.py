@@ -7,6 +7,7 @@ import gc
 import os
 import sys
 import time
+from contextlib import suppress
 from itertools import pairwise
 
 _INPUT_PATIENCE = 0.4
@@ -25,24 +26,22 @@ def main() -> int:
 
 
 def _complain(text: str) -> None:
-    try:  # noqa: SIM105  contextlib is one import more.
+    with suppress(OSError):
         os.write(2, text.encode(errors="replace"))
-    except OSError:
-        pass
 
 
 def _handle(arguments: list[str], began: float) -> None:
     from ..commands import hook
     from ..commands.home import local_log
-    from ..projections.hooks import EVENTS
+    from ..projections.hooks import EVENTS, INSTALLED
 
     client = arguments[0].lower() if arguments else ""
     if client not in EVENTS:
         _complain(_USAGE)
         return
     options = dict(pairwise(arguments))
-    log = local_log(options.get("--installed") or options.get("--log"))
-    store, transcripts = hook.record(log, client, _payload(), must_exist="--installed" in options)
+    log = local_log(options.get(INSTALLED) or options.get("--log"))
+    store, transcripts = hook.record(log, client, _payload(), must_exist=INSTALLED in options)
     if store:
         with store:
             if transcripts:
@@ -68,7 +67,7 @@ def _payload() -> bytes:
 
 
 def _leave_at(deadline: float) -> None:
-    """The call is on record by now. An import that is cut short is finished by the next tick."""
+    """The call is on record by now. A cut import is finished by the next capture of that file."""
     import threading
 
     timer = threading.Timer(deadline - time.monotonic(), os._exit, [0])

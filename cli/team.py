@@ -1,6 +1,5 @@
 """`evlog push`, `pull`, `fleet` and `server-sql`."""
 
-from importlib.resources import files
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
@@ -25,7 +24,7 @@ def push(url: Url) -> None:
 
 
 def _print_pushed(pushed: "Pushed") -> None:
-    render.say(f"Pushed {render.plural(pushed.events, 'event')}. {pushed.name} holds {pushed.head:,}.")
+    render.say(f"Pushed {render.plural(pushed.sent, 'event')}. {pushed.name} holds {pushed.events:,}.")
     for stream in pushed.pending_erasures:
         render.say(f"The erasure of {stream} is pending until an administrator runs: evlog fleet URL --apply-erasures")
 
@@ -61,15 +60,15 @@ def _print_fleet(logs: "list[FleetLog]", audit: bool) -> None:
         notes = [f"{name}: {action.replace('_', ' ')}" for name, action in (log.objectives or {}).items()]
         notes += [f"erasure pending: {stream}" for stream in log.pending_erasures or ()]
         unfinished = None if log.unfinished is None else len(log.unfinished)
-        where = (log.name, log.host, log.events, log.head[:12], render.local_time(log.last_push), unfinished)
-        rows.append((*where, *[log.verdict] * audit, log.error or "; ".join(notes)))
+        where = (log.name, log.host, log.events, log.head[:12], render.local_time(log.last_push_at), unfinished)
+        rows.append((*where, *[log.verdict] * audit, log.error.message if log.error else "; ".join(notes)))
     render.table(["log", "host", "events", "head", "last push", "unfinished", *["verdict"] * audit, "objectives"], rows)
 
 
 @command("server-sql", "evlog server-sql | psql postgresql://postgres@db/agents")
 def server_sql(roles_only: Annotated[bool, Option("--roles-only", help="Where the schema exists.")] = False) -> None:
     """Print the SQL that sets up a PostgreSQL database, with a writer, a reader and an administrator role."""
-    folder = files(__package__.rpartition(".")[0] + ".eventstore.postgres")
-    names = ["roles.sql"] if roles_only else ["schema.sql", "roles.sql"]
-    text = "\n".join(["BEGIN;", *(folder.joinpath(name).read_text(encoding="utf-8") for name in names), "COMMIT;"])
+    from ..commands.team import server_sql as sql
+
+    text = sql(roles_only=roles_only)
     call.show({"sql": text}, lambda: render.say(text))

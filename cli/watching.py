@@ -28,7 +28,7 @@ def setup(
     """Install each client's hooks and a timer, so that everything is captured. Exits 3 if it needs you."""
     from ..commands.setup import setup as set_up
 
-    result = set_up(call.location, apply=apply or remove, remove=remove, timer=not no_timer)
+    result = set_up(call.location, action="remove" if remove else "apply" if apply else "plan", timer=not no_timer)
     call.show(result, lambda: _print_setup(result, remove))
     return Refused.exit_code if result.status == "needs_user" else 0
 
@@ -94,22 +94,24 @@ def _where(summary: "SourceSummary") -> str:
 
 
 @command("tick", "evlog tick")
-def tick() -> None:
+def tick() -> int:
     """Make one short pass: spooled hook calls, each source, and recovery that needs no person."""
     with call.writer() as log:
         result = log.tick()
     call.show(result, lambda: _print_tick(result))
+    for step, error in result.errors.items():
+        render.warn(f"evlog: the {step} failed: {error.message} [{error.code}]\n{error.hint}")
+    # A laptop is often out of its server's reach, and that is no failure of the timer.
+    return max((error.exit_code for error in result.errors.values() if error.code != "log.unreachable"), default=0)
 
 
 def _print_tick(result: "Tick") -> None:
     _print_sources(result.sources)
-    files = render.plural(sum(found.captured for found in result.sources), "file")
-    added = render.size(sum(found.added_bytes for found in result.sources))
+    files = render.plural(sum(found.captured or 0 for found in result.sources), "file")
+    added = render.size(sum(found.added_bytes or 0 for found in result.sources))
     render.say(f"\nCaptured {added} from {files}, and {render.plural(result.spooled, 'spooled hook call')}.")
-    if result.push_error:
-        render.say(f"Not pushed: {render.one_line(result.push_error)}", "bold red")
     for incident in result.incidents:
-        what = "needs a decision: evlog recover" if incident.status == "unknown" else incident.action
+        what = incident.action if incident.status == "settled" else "needs you: evlog recover"
         render.say(f"{incident.stream}: {render.one_line(what)}")
 
 

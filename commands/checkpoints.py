@@ -44,6 +44,7 @@ class ProofCheck(msgspec.Struct, frozen=True, kw_only=True):
     origin: str | None = None
     size: int | None = None
     event: dict[str, str | int | None] | None = None
+    """The stored row that was hashed, so its `data` is JSON text."""
 
 
 def _memory_path(store: Store) -> str:

@@ -2,12 +2,13 @@
 
 import os
 import time
+from collections.abc import Callable
 from contextlib import closing, suppress
 from typing import BinaryIO
 
 import msgspec
 
-from ..eventstore import building, exchange, files
+from ..eventstore import building, chain, exchange, files
 from ..eventstore.errors import BadInput, Error, damaged
 from ..eventstore.filestore import FileStore
 from ..eventstore.records import Draft, Row, kind_of
@@ -27,30 +28,34 @@ from .transact import Ledger
 StrPath = str | os.PathLike[str]
 
 
-def _audit(path: str) -> Audit:
-    with FileStore(path, writable=False) as store:
-        return replay(store, Registry())
+def _audited_copy(destination: str, write: Callable[[str], None], refusal: Callable[[str], Error]) -> Audit:
+    with building.staged(destination) as path:
+        write(path)
+        with FileStore(path, writable=False) as copy:
+            if (audit := replay(copy, Registry())).verdict == "damaged":
+                raise refusal(audit.findings[0].message)
+    return audit
 
 
 def backup(store: Store, destination: str) -> Audit:
-    if not isinstance(store, FileStore):
-        from .team import restore
+    """Of a file or of a log on a server."""
 
-        return restore(store, destination)
-    with building.staged(destination) as path:
-        building.snapshot_into(store, path)
-        if (audit := _audit(path)).verdict == "damaged":
-            raise damaged(f"{audit.findings[0].message}, so no backup was made")
-    return audit
+    def write(path: str) -> None:
+        if isinstance(store, FileStore):
+            building.snapshot_into(store, path)
+        else:
+            from ..eventstore.postgres import mirror
+
+            note = store.note()
+            end = max(store.head().seq, note.head.seq if note else 0)
+            building.fill(path, store.id, mirror.checked(store, chain.origin(store.id), end))
+
+    return _audited_copy(destination, write, lambda what: damaged(f"{what}, so no copy was made"))
 
 
 def load(file: BinaryIO, into: StrPath) -> Audit:
     """Make a new log file from an export. It has the same id, head and state digest."""
-    with building.staged(os.fspath(into)) as path:
-        exchange.load_into(file, path)
-        if (audit := _audit(path)).verdict == "damaged":
-            raise exchange.invalid(audit.findings[0].message)
-    return audit
+    return _audited_copy(os.fspath(into), lambda path: exchange.load_into(file, path), exchange.invalid)
 
 
 def salvage(damaged: StrPath, into: StrPath) -> Losses:

@@ -40,7 +40,7 @@ def load(store: Store, stream: str) -> Cursor:
 
 
 def save(store: Store, stream: str, cursor: Cursor) -> None:
-    """Call only after what it covers is committed. Losing it costs time and nothing else."""
+    """Call only after what it covers is committed. Without it, the next tick reads every file again."""
     cursor.seq, cursor.hash = store.head()
     cursor.ran_at = store.clock()
     with suppress(OSError):

@@ -16,7 +16,7 @@ from ..eventstore.errors import Error, command
 from ..eventstore.filestore import FileStore
 from ..projections.index import Index
 from ..projections.registry import Registry
-from . import hook_settings, setup, signing, sources, spool
+from . import hook_settings, setup, signing, sources, spool, tick
 from .effects import atomic, sandbox
 from .effects.client_folders import FOLDERS, ClientFolder
 from .home import log_location
@@ -36,7 +36,7 @@ class Check(msgspec.Struct, frozen=True):
 
 
 def doctor(log: str | os.PathLike[str] | None = None) -> list[Check]:
-    """It changes nothing, and works without a log."""
+    """It writes nothing but the index, and works without a log."""
     path = os.path.realpath(log_location(log))
     heard: dict[str, str] = {}
     try:
@@ -48,7 +48,18 @@ def doctor(log: str | os.PathLike[str] | None = None) -> list[Check]:
     except Error as error:
         checks = [Check("log", "problem", error.message, _SETUP if error.code == "log.missing" else error.hint)]
     hooks = [_hooks(client, path, heard.get(client.name)) for client in FOLDERS if client.sign_of_use()]
-    return [*checks, *hooks, _spool(path), _timer(path), _sandbox(), _tmux(), _sqlite(), _disk(path), _key()]
+    return [
+        *checks,
+        *hooks,
+        _spool(path),
+        _timer(path),
+        *_tick(path),
+        _sandbox(),
+        _tmux(),
+        _sqlite(),
+        _disk(path),
+        _key(),
+    ]
 
 
 def _log_checks(ledger: Ledger, index: Index) -> Iterator[Check]:
@@ -71,13 +82,14 @@ def _log_checks(ledger: Ledger, index: Index) -> Iterator[Check]:
             yield Check("source", "problem", detail, f"mend it, or: {command('source', 'remove', source.id)}")
     if not found:
         yield Check("source", "warning", "no folder is watched", "evlog tick, or: evlog source add PATH")
+    for other in sources.stranded(ledger):
+        again = command("source", "add", other.path, *(["--client", other.client] if other.client else []))
+        yield Check("source", "warning", f"{other.path} was declared on {other.host}, not on this host", again)
     waiting = [incident for incident in recover(ledger, index, dry_run=True) if incident.status != "left_alone"]
     if waiting:
-        yield Check(
-            "unfinished", "problem", f"{len(waiting)} left by a crash, such as {waiting[0].stream}", "evlog recover"
-        )
+        yield Check("unfinished", "problem", f"{len(waiting)} to settle, such as {waiting[0].stream}", "evlog recover")
     else:
-        yield Check("unfinished", "ok", "nothing was left by a crash")
+        yield Check("unfinished", "ok", "nothing is left to settle")
 
 
 def _hooks(client: ClientFolder, log: str, heard: str | None) -> Check:
@@ -109,6 +121,11 @@ def _timer(log: str) -> Check:
         return Check("timer", "ok", step.evidence)
     by_hand = f"add to crontab: */5 * * * * {command('tick', '--log', log)}"
     return Check("timer", "warning", step.evidence, _SETUP if step.status == "planned" else by_hand)
+
+
+def _tick(log: str) -> Iterator[Check]:
+    for step, error in tick.last_errors(log).items():
+        yield Check("tick", "problem", f"its last {step} failed: {error.message} [{error.code}]", error.hint)
 
 
 def _sandbox() -> Check:

@@ -9,7 +9,7 @@ from ..eventstore.erasure import ERASURES
 from ..eventstore.errors import BadInput, Refused, command
 from ..eventstore.records import Draft, kind_of
 from ..eventstore.store import timestamp
-from ..projections import archives
+from ..projections import archives, hooks
 from ..projections.index import Index
 from ..projections.loading import complete
 from ..projections.registry import BUILT_IN
@@ -77,8 +77,8 @@ def _with_companions(ledger: Ledger, stream: str) -> list[str]:
     for number in range(1, len(generations) + 1):
         with suppress(BadInput):
             for item in archives.Stored(ledger.store, stream, number).items():
-                if isinstance(item, Header) and item.session and item.session.isprintable():
-                    streams.append(f"hook/{item.format}:{item.session}")
+                if isinstance(item, Header) and item.session:
+                    streams.append(hooks.stream_for(item.format, item.session))
                     break
     return streams
 

@@ -2,41 +2,40 @@
 
 import json
 import os
+import re
+from contextlib import suppress
 
 from ..eventstore.filestore import FileStore
 from ..eventstore.records import Draft
-from ..projections.hooks import CALLED, CAPTURING
+from ..projections.hooks import CALLED, CAPTURING, stream_for, word
 from . import spool
 
 LOCK_PATIENCE = 0.25
 _SPOOL_ABOVE = 16 << 20  # Parsing and compressing more would keep the agent waiting.
+_TEXT_FIELD = rb'"(\w+)"\s*:\s*("(?:[^"\\]|\\.)*")'
+_FRONT = 4096
 
 
-def fields_of(payload: bytes) -> dict[str, object]:
-    try:
+def read_call(client: str, payload: bytes, spooled_at: str | None = None) -> tuple[Draft, list[str]]:
+    """Its event, and the transcripts to capture."""
+    fields, more = None, f',"spooled_at":"{spooled_at}"' if spooled_at else ""
+    with suppress(ValueError, RecursionError):
         fields = json.loads(payload)
-    except (ValueError, RecursionError):
-        return {}
-    return fields if isinstance(fields, dict) else {}
+    if not isinstance(fields, dict):
+        fields, more = _leading_fields(payload), ',"malformed":true' + more
+    event = word(fields.get("hook_event_name"))
+    draft = Draft(stream_for(client, fields.get("session_id")), CALLED, f'{{"event":"{event}"{more}}}', payload)
+    named = [fields.get("transcript_path"), fields.get("agent_transcript_path")] if event in CAPTURING else []
+    return draft, [path for path in named if isinstance(path, str) and os.path.isfile(path)]
 
 
-def _word(value: object) -> str:
-    """Names and data cannot be erased, so nothing but a short id gets into them."""
-    is_id = isinstance(value, str) and 0 < len(value) <= 80 and value.isascii()
-    return str(value) if is_id and str(value).replace("-", "").replace("_", "").isalnum() else "unknown"
-
-
-def draft_for(client: str, payload: bytes, fields: dict[str, object], spooled_at: str | None = None) -> Draft:
-    late = f',"spooled_at":"{spooled_at}"' if spooled_at else ""
-    data = f'{{"event":"{_word(fields.get("hook_event_name"))}"{late}}}'
-    return Draft(f"hook/{client}:{_word(fields.get('session_id'))}", CALLED, data, payload)
-
-
-def transcripts_to_capture(fields: dict[str, object]) -> list[str]:
-    if fields.get("hook_event_name") not in CAPTURING:
-        return []
-    named = [fields.get("transcript_path"), fields.get("agent_transcript_path")]
-    return [path for path in named if isinstance(path, str) and os.path.isfile(path)]
+def _leading_fields(payload: bytes) -> dict[str, object]:
+    """Clients name the session first, so a cut payload can still lie where erasing that session finds it."""
+    fields: dict[str, object] = {}
+    for name, text in re.findall(_TEXT_FIELD, payload[:_FRONT]):
+        with suppress(ValueError):
+            fields.setdefault(name.decode(), json.loads(text))
+    return fields
 
 
 def record(log: str, client: str, payload: bytes, must_exist: bool) -> tuple[FileStore | None, list[str]]:
@@ -47,14 +46,14 @@ def record(log: str, client: str, payload: bytes, must_exist: bool) -> tuple[Fil
     hidden = bool(sandboxed or must_exist) and not os.path.isfile(log)
     if not hidden and len(payload) <= _SPOOL_ABOVE:
         try:
-            fields = fields_of(payload)
+            draft, transcripts = read_call(client, payload)
             store = FileStore(log, timeout=LOCK_PATIENCE)
-            store.commit([draft_for(client, payload, fields)])
-            return store, transcripts_to_capture(fields)
+            store.commit([draft])
+            return store, transcripts
         except Exception:
             if store:
                 store.close()
-    beside = [] if hidden else [os.path.realpath(log) + ".spool"]
+    beside = [] if hidden else [spool.beside(log)]
     if not spool.put([*beside, *filter(None, [sandboxed]), spool.fallback_folder(log)], client, payload):
         raise OSError("neither the log nor a spool can be written")
     return None, []

@@ -8,12 +8,11 @@ import shlex
 from codecs import BOM_UTF8
 from typing import Any
 
-from ..projections.hooks import EVENTS
+from ..projections.hooks import EVENTS, INSTALLED
 from .effects.client_folders import ClientFolder
 
 Settings = dict[str, Any]
 PROGRAM = "evlog-hook"
-FLAG = "--installed"
 
 
 class NeedsUser(Exception):
@@ -52,7 +51,7 @@ def render(settings: Settings, like: bytes | None) -> bytes:
 
 
 def entry_for(client: ClientFolder, program: str, log: str) -> Settings:
-    words = [program.replace(os.sep, "/"), client.name, FLAG, log.replace(os.sep, "/")]
+    words = [program.replace(os.sep, "/"), client.name, INSTALLED, log.replace(os.sep, "/")]
     return {"hooks": [{"type": "command", "command": shlex.join(words), "timeout": client.hook_timeout}]}
 
 

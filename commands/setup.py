@@ -7,17 +7,19 @@ import sysconfig
 import tomllib
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Literal, NamedTuple
 
 import msgspec
 from blake3 import blake3
 from msgspec.structs import replace
 
-from ..eventstore.errors import command
-from ..eventstore.files import sync_folder
+from ..eventstore.errors import BadInput, Error, command
+from ..eventstore.files import missing, sync_folder
 from ..eventstore.filestore import FileStore
 from ..eventstore.lock import FileLock
 from ..projections.registry import Registry
+from ..projections.stream import Fact
 from ..projections.streams.log import SETUP, SetupEnded, SetupStarted
 from . import hook_settings, sources
 from .effects import atomic, identity, timers
@@ -58,25 +60,50 @@ def program(name: str) -> str:
 
 
 def setup(
-    log: str | os.PathLike[str] | None = None, *, apply: bool = False, remove: bool = False, timer: bool = True
+    log: str | os.PathLike[str] | None = None,
+    *,
+    action: Literal["plan", "apply", "remove"] = "plan",
+    timer: bool = True,
 ) -> Setup:
-    """Plan the hooks and the timer, or with `remove` their removal. Nothing changes without `apply`."""
+    """Plan the hooks and the timer, install them, or remove them. A plan changes nothing."""
+    if action not in ("plan", "apply", "remove"):
+        raise BadInput("usage", f"{action!r} is no action of setup.", "Give plan, apply or remove.")
     path = os.path.realpath(log_location(log))
-    lacks_log = not remove and not os.path.lexists(path)
-    if not apply:
-        return _summary(_with_log([planned.step for planned in plan(path, remove, timer)], path, lacks_log), remove)
+    lacks_log = not os.path.lexists(path)
+    if action == "plan":
+        steps = _with_log([planned.step for planned in plan(path, False, timer)], path, lacks_log, "planned")
+        return _summary(steps, _notices(steps))
     os.makedirs(home(), 0o700, exist_ok=True)
-    with FileStore(path) as store, FileLock(os.path.join(home(), "setup.lock")):
-        ledger = Ledger(store, Registry())
-        steps = [_carry_out(ledger, planned) for planned in plan(path, remove, timer)]
-        if not remove:
+    with FileLock(os.path.join(home(), "setup.lock")):
+        if action == "remove":
+            return _remove(path, timer)
+        with FileStore(path) as store:
+            ledger = Ledger(store, Registry())
+            record = partial(ledger.record, SETUP)
+            steps = [_carry_out(planned, "install", record) for planned in plan(path, False, timer)]
             sources.discover(ledger)  # Now, because the timer will not have this shell's variables.
-    return _summary(_with_log(steps, path, lacks_log, "done"), remove)
+    return _summary(_with_log(steps, path, lacks_log, "done"), _notices(steps))
 
 
-def _with_log(
-    steps: list[SetupStep], log: str, lacks_log: bool, status: Literal["planned", "done"] = "planned"
-) -> list[SetupStep]:
+def _remove(log: str, timer: bool) -> Setup:
+    """A log that is missing or broken is a reason to uninstall, so it must not stand in the way."""
+    notices: list[str] = []
+
+    def record(fact: Fact) -> None:
+        if notices:
+            return
+        try:
+            if not os.path.lexists(log):
+                raise missing(log)
+            with FileStore(log) as store:
+                Ledger(store, Registry()).record(SETUP, fact)
+        except Error as error:
+            notices.append(f"The removal is not on record. {error.message}")
+
+    return _summary([_carry_out(planned, "remove", record) for planned in plan(log, True, timer)], notices)
+
+
+def _with_log(steps: list[SetupStep], log: str, lacks_log: bool, status: Literal["planned", "done"]) -> list[SetupStep]:
     """Hooks that outlived their log only spool. Any other change makes the log, by being recorded in it."""
     if lacks_log and "in_place" in (statuses := {step.status for step in steps}) and status not in statuses:
         return [SetupStep("log", log, status, "create the log", "it is missing"), *steps]
@@ -88,32 +115,34 @@ def plan(log: str, remove: bool, timer: bool) -> list[Planned]:
     return found + ([plan_timer(log, remove)] if timer else [])
 
 
-def _carry_out(ledger: Ledger, planned: Planned) -> SetupStep:
+def _carry_out(planned: Planned, action: Literal["install", "remove"], record: Callable[[Fact], object]) -> SetupStep:
     step, act = planned
     if act is None:
         return step
-    ledger.record(SETUP, SetupStarted(printable(step.target), step.action, identity.this_host()))
+    record(SetupStarted(step.name, printable(step.target), action, identity.this_host()))
     try:
         act()
     except (OSError, NeedsUser, timers.TimerError) as error:
         step = replace(step, status="needs_user", evidence=f"it failed: {error}")
     else:
         step = replace(step, status="done")
-    ledger.record(SETUP, SetupEnded(printable(step.target), step.status == "done"))
+    record(SetupEnded(step.name, identity.this_host(), step.status == "done"))
     return step
 
 
-def _summary(steps: list[SetupStep], remove: bool) -> Setup:
-    statuses, notices = {step.status for step in steps}, []
-    if not remove:
-        if not any(step.name.startswith("hooks") for step in steps):
-            notices.append("No Claude Code, Codex or Gemini CLI was found. Run setup again once one is installed.")
-        if any(step.name == "hooks:codex" for step in steps):
-            notices.append(CODEX_TRUST)
-        if not any(step.name == "timer" and step.status != "not_possible" for step in steps):
-            notices.append(
-                "No timer is set up. Run `evlog tick` every few minutes, or a killed agent's last words wait."
-            )
+def _notices(steps: list[SetupStep]) -> list[str]:
+    notices = []
+    if not any(step.name.startswith("hooks") for step in steps):
+        notices.append("No Claude Code, Codex or Gemini CLI was found. Run setup again once one is installed.")
+    if any(step.name == "hooks:codex" for step in steps):
+        notices.append(CODEX_TRUST)
+    if not any(step.name == "timer" and step.status != "not_possible" for step in steps):
+        notices.append("No timer is set up. Run `evlog tick` every few minutes, or a killed agent's last words wait.")
+    return notices
+
+
+def _summary(steps: list[SetupStep], notices: list[str]) -> Setup:
+    statuses = {step.status for step in steps}
     if "needs_user" in statuses:
         return Setup("needs_user", steps, notices)
     return Setup("ready_to_apply" if "planned" in statuses else "already_configured", steps, notices)
@@ -180,7 +209,7 @@ def plan_timer(log: str, remove: bool) -> Planned:
     action = "remove the timer" if remove else f"run `{command('tick')}` every {timers.INTERVAL // 60} minutes"
     step = SetupStep("timer", manager.name, "planned", action, "")
     try:
-        job = timers.Job([program("evlog"), "tick", "--log", log], home())
+        job = timers.Job(program("evlog"), log, home())
         needed, state = timers.plan(manager, job)
     except (OSError, NeedsUser) as error:
         return Planned(replace(step, status="needs_user", evidence=str(error)))
@@ -189,16 +218,8 @@ def plan_timer(log: str, remove: bool) -> Planned:
         if remove and (left := timers.own_files(manager, job)):
             return Planned(replace(step, status="needs_user", evidence=f"{step.evidence}; delete {' and '.join(left)}"))
         return Planned(replace(step, status="not_possible"))
-    if remove:
-        return (
-            Planned(step, manager.remove)
-            if state.kind in ("current", "stale")
-            else Planned(replace(step, status="in_place"))
-        )
-    if state.kind == "foreign":
-        return Planned(replace(step, status="needs_user"))
-    return (
-        Planned(step, lambda: manager.install(job))
-        if needed == "install"
-        else Planned(replace(step, status="in_place"))
-    )
+    if remove and state.kind in ("current", "stale"):
+        return Planned(step, manager.remove)
+    if not remove and needed == "install":
+        return Planned(step, lambda: manager.install(job))
+    return Planned(replace(step, status="needs_user" if state.kind == "foreign" and not remove else "in_place"))

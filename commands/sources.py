@@ -2,17 +2,21 @@
 
 import os
 import time
+from contextlib import suppress
 
 import msgspec
 from blake3 import blake3
 
 from ..eventstore.errors import BadInput, Error
 from ..eventstore.store import timestamp
+from ..projections import archives
+from ..projections.index import Index
 from ..projections.loading import complete
-from ..projections.streams.source import Added, Health, Observed, Removed, Source, Vanished
+from ..projections.stream import Unreadable
+from ..projections.streams.source import SOURCE, Added, Health, Observed, Removed, Source, Vanished
 from . import cursor as cursors
 from .effects import identity
-from .effects.client_folders import FOLDERS
+from .effects.client_folders import FOLDER_OF, FOLDERS
 from .effects.files import printable
 from .effects.timers import INTERVAL
 from .importing import Imported, import_file
@@ -30,12 +34,12 @@ class SourceSummary(msgspec.Struct, frozen=True, kw_only=True):
     declared: bool
     health: Health
     reason: str | None
-    last_ran: str | None
+    last_ran_at: str | None
     transcripts: int
     vanished: int
-    captured: int = 0
-    """Files that this tick added to the log."""
-    added_bytes: int = 0
+    captured: int | None = None
+    """Files that this tick added to the log. None outside a tick, as is `added_bytes`."""
+    added_bytes: int | None = None
 
 
 def _stream(path: str) -> str:
@@ -55,11 +59,19 @@ def active(ledger: Ledger) -> dict[str, Source]:
     return {stream: source for stream, source in here.items() if source.declared or source.client not in declared}
 
 
+def stranded(ledger: Ledger) -> list[Source]:
+    """Declared under another host's name, though the folder is here: this host may have been renamed."""
+    known = _known(ledger)
+    settled = {stream for stream, source in known.items() if source.declared or source.removed}
+    wanted = [source for source in known.values() if source.declared and not source.removed]
+    return [source for source in wanted if _stream(source.path) not in settled and os.path.isdir(source.path)]
+
+
 def add(ledger: Ledger, given: str, client: str | None) -> SourceSummary:
     """The folder need not exist yet. It is then reported as unavailable."""
-    path, clients = os.path.realpath(os.path.expanduser(given)), [folder.name for folder in FOLDERS]
-    if printable(path) != path or os.path.isfile(path) or client not in (None, *clients):
-        hint = f"For one file: evlog import PATH. The clients are {', '.join(clients)}."
+    path = os.path.realpath(os.path.expanduser(given))
+    if printable(path) != path or os.path.isfile(path) or client not in (None, *FOLDER_OF):
+        hint = f"For one file: evlog import PATH. The clients are {', '.join(FOLDER_OF)}."
         raise BadInput("source.invalid", "A source is a folder with a UTF-8 name, of a known client or none.", hint)
     stream = _stream(path)
 
@@ -76,8 +88,12 @@ def remove(ledger: Ledger, reference: str) -> SourceSummary:
     stream = complete(ledger.store, "source", reference) or _stream(os.path.realpath(os.path.expanduser(reference)))
     if not ledger.store.revision(stream):
         raise BadInput("source.unknown", f"There is no source {reference!r}.", "List them: evlog source list")
-    if not ledger.load(stream).state.removed:
-        ledger.record(stream, Removed())
+
+    def decide(transaction: Transaction) -> None:
+        if not transaction.state(stream).removed:
+            transaction.record(stream, Removed())
+
+    ledger.transact(decide)
     return describe(ledger, stream)
 
 
@@ -106,7 +122,7 @@ def describe(ledger: Ledger, stream: str) -> SourceSummary:
         declared=source.declared,
         health=health,
         reason=reason,
-        last_ran=timestamp(cursor.ran_at) if cursor.ran_at else None,
+        last_ran_at=timestamp(cursor.ran_at) if cursor.ran_at else None,
         transcripts=sum(archive is not None for _, archive in cursor.files.values()),
         vanished=source.vanished,
     )
@@ -136,9 +152,22 @@ def _listing(root: str) -> tuple[dict[str, tuple[os.stat_result, int]], list[OSE
     return files, errors
 
 
-def scan(ledger: Ledger, stream: str, source: Source, seconds: float) -> SourceSummary:
+def _archived_below(index: Index, root: str) -> dict[bytes, tuple[cursors.Signature | None, str | None]]:
+    """What a lost cursor would have listed. A path that does not give its archive's name is not this host's file."""
+    return {
+        os.fsencode(path): (None, found.id)
+        for found in index.streams("archive")
+        if (path := found.state.source)
+        and path.startswith(os.path.join(root, ""))
+        and archives.stream_for(path, index.store.scope) == found.stream
+    }
+
+
+def scan(ledger: Ledger, index: Index, stream: str, source: Source, seconds: float) -> SourceSummary:
     """Reads only files that changed. What does not fit into `seconds` waits for the next tick."""
     cursor, deadline = cursors.load(ledger.store, stream), time.monotonic() + seconds
+    if cursor.ran_at is None and source.health != "never_ran":
+        cursor.files = _archived_below(index, source.path)
     files, unlisted = _listing(source.path)
     results, postponed = [], 0
     for path, (status, seen_at) in files.items():
@@ -169,9 +198,13 @@ def scan(ledger: Ledger, stream: str, source: Source, seconds: float) -> SourceS
 
 
 def _reported_since(ledger: Ledger, stream: str, seq: int) -> set[str]:
-    """What a tick recorded as vanished before it died with its cursor unsaved."""
-    rows = (row for row in ledger.store.select(stream, seq) if row.type == Vanished.__struct_config__.tag)
-    return {archive for row in rows for archive in msgspec.json.decode(row.data)["archives"]}
+    """What was recorded as vanished by a tick whose cursor was never saved, or is lost."""
+    reported = set[str]()
+    for row in ledger.store.select(stream, seq):
+        with suppress(Unreadable):
+            if isinstance(fact := SOURCE.newest(SOURCE.decode(row.type, row.data)), Vanished):
+                reported.update(fact.archives)
+    return reported
 
 
 def _record(ledger: Ledger, stream: str, observed: Observed, vanished: list[str]) -> None:

@@ -1,11 +1,12 @@
 """Hook calls that could not reach the log, kept in files until the next tick. Hooks import this."""
 
 import os
+import re
 import stat
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
 from blake3 import blake3
 
@@ -16,6 +17,10 @@ VARIABLE = "EVLOG_SPOOL"
 """Names a spool inside evlog's own sandbox, where the log is hidden."""
 _NAME = rf"0\d{{19}}-[0-9a-f]{{12}}\.({'|'.join(EVENTS)})"
 _ABANDONED_AFTER = 3600
+
+
+def beside(log: str) -> str:
+    return os.path.realpath(log) + ".spool"
 
 
 def fallback_folder(log: str) -> str:
@@ -66,7 +71,7 @@ def _write_durably(folder: str, name: str, payload: bytes) -> None:
 def folders_of(log: str) -> list[str]:
     import glob
 
-    found = [log + ".spool", *glob.glob(glob.escape(fallback_folder(log)) + "*")]
+    found = [beside(log), *glob.glob(glob.escape(fallback_folder(log)) + "*")]
     return [folder for folder in found if is_ours(folder)]
 
 
@@ -79,8 +84,6 @@ def _entries(folder: str) -> list[os.DirEntry[str]]:
 
 def waiting(log: str) -> Iterator[str]:
     """Oldest first. A sandbox can write here, so only plain files with a spooled call's name count."""
-    import re
-
     entries = [entry for folder in folders_of(log) for entry in _entries(folder)]
     for entry in sorted(entries, key=lambda entry: entry.name):
         if re.fullmatch(_NAME, entry.name, re.ASCII) and entry.is_file(follow_symlinks=False):
@@ -89,8 +92,6 @@ def waiting(log: str) -> Iterator[str]:
 
 def tidy(log: str, abandoned_after: float = _ABANDONED_AFTER) -> None:
     """Removes what killed hooks left half written, and each empty spool that no sandbox is using."""
-    import re
-
     for folder in folders_of(log):
         with suppress(OSError):
             for entry in _entries(folder):
@@ -123,25 +124,22 @@ def _release(claim: int | None) -> None:
         os.close(claim)
 
 
-class lent:
+@contextmanager
+def lent(log: str) -> Iterator[str]:
     """A spool of its own for one sandbox, which must not see other calls. It stays only if it was used."""
-
-    def __init__(self, log: str) -> None:
-        self._folder = f"{fallback_folder(log)}-{os.urandom(6).hex()}"
-
-    def __enter__(self) -> str:
-        # It is claimed under a name that no tick looks for, or one could remove it in between.
-        unseen = self._folder.replace("evlog-spool-", "evlog-spool.")
-        try:
-            os.mkdir(unseen, 0o700)
-            self._claim = _claim(unseen)
-            os.rename(unseen, self._folder)
-        except OSError as error:
-            raise unavailable(self._folder, error.strerror) from error
-        return self._folder
-
-    def __exit__(self, *_: object) -> None:
+    folder = f"{fallback_folder(log)}-{os.urandom(6).hex()}"
+    # It is claimed under a name that no tick looks for, or one could remove it in between.
+    unseen = folder.replace("evlog-spool-", "evlog-spool.")
+    try:
+        os.mkdir(unseen, 0o700)
+        claim = _claim(unseen)
+        os.rename(unseen, folder)
+    except OSError as error:
+        raise unavailable(folder, error.strerror) from error
+    try:
+        yield folder
+    finally:
         with suppress(OSError):
-            os.chmod(self._folder, 0o700)  # Under any other mode, a tick would not trust it.
-            os.rmdir(self._folder)
-        _release(self._claim)
+            os.chmod(folder, 0o700)  # Under any other mode, a tick would not trust it.
+            os.rmdir(folder)
+        _release(claim)

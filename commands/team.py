@@ -3,24 +3,26 @@
 import os
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import closing
+from importlib.resources import files
 from multiprocessing import get_context
 from urllib.parse import quote
 
 import msgspec
 from msgspec.structs import replace
 
-from ..eventstore import building, chain
-from ..eventstore.errors import Error, damaged
-from ..eventstore.filestore import FileStore
+from ..eventstore import postgres
+from ..eventstore.errors import Error
 from ..eventstore.lock import DEFAULT_TIMEOUT
 from ..eventstore.store import Store, timestamp
-from ..projections.audit import Audit
+from ..projections.audit import Audit, Unfinished, Verdict
 from ..projections.index import Index
 from ..projections.progress import progress
 from ..projections.registry import Registry
 from ..projections.replay import replay
+from .copies import backup
 from .effects import identity
 from .home import log_location
+from .problem import Problem
 from .stores import open_remote, require_postgres
 
 _CONNECTIONS = 8
@@ -28,8 +30,10 @@ _CONNECTIONS = 8
 
 class Pushed(msgspec.Struct, frozen=True):
     name: str
+    sent: int
     events: int
-    head: int
+    """How many the server holds now."""
+    head: str
     pending_erasures: list[str]
     """Streams whose content the server keeps until an administrator applies their tombstones."""
 
@@ -39,14 +43,14 @@ class FleetLog(msgspec.Struct, frozen=True, kw_only=True):
     host: str
     events: int
     head: str
-    last_push: str | None
-    unfinished: list[str] | None = None
+    last_push_at: str | None
+    unfinished: list[Unfinished] | None = None
     objectives: dict[str, str] | None = None
     """What is to be done next for each, as of its newest attempt."""
     pending_erasures: list[str] | None = None
-    verdict: str | None = None
+    verdict: Verdict | None = None
     state_digest: str | None = None
-    error: str | None = None
+    error: Problem | None = None
     """Why it could not be looked at. What is None is then not known."""
 
 
@@ -56,27 +60,21 @@ def push(local: Store, url: str) -> Pushed:
     with open_remote(named, writable=True, log_id=local.id) as remote:
         from ..eventstore.postgres import mirror
 
-        events = mirror.push(local, remote, identity.this_host())
-        return Pushed(remote.server.log_name, events, remote.head().seq, mirror.pending_erasures(remote))
-
-
-def restore(source: Store, destination: str) -> Audit:
-    from ..eventstore.postgres import mirror
-
-    note = source.note()
-    with building.staged(destination) as path:
-        end = max(source.head().seq, note.head.seq if note else 0)
-        building.fill(path, source.id, mirror.checked(source, chain.origin(source.id), end))
-        with FileStore(path, writable=False) as copy:
-            if (audit := replay(copy, Registry())).verdict == "damaged":
-                raise damaged(f"{audit.findings[0].message}, so no copy was made")
-    return audit
+        sent = mirror.push(local, remote, identity.this_host())
+        return Pushed(remote.server.log_name, sent, *remote.head(), mirror.pending_erasures(remote))
 
 
 def pull(url: str, into: str | os.PathLike[str] | None = None) -> Audit:
     """Restore a server's log as a verified local one, by default where `evlog.open()` looks. None may be there."""
     with open_remote(url, writable=False) as remote:
-        return restore(remote, log_location(into))
+        return backup(remote, log_location(into))
+
+
+def server_sql(*, roles_only: bool = False) -> str:
+    """The SQL that sets up a PostgreSQL database, with a writer, a reader and an administrator role."""
+    folder = files(postgres)
+    names = ["roles.sql"] if roles_only else ["schema.sql", "roles.sql"]
+    return "\n".join(["BEGIN;", *(folder.joinpath(name).read_text(encoding="utf-8") for name in names), "COMMIT;"])
 
 
 def fleet(url: str, *, audit: bool = False, apply_erasures: bool = False) -> list[FleetLog]:
@@ -90,7 +88,7 @@ def fleet(url: str, *, audit: bool = False, apply_erasures: bool = False) -> lis
         for number, *_ in rows if apply_erasures else ():
             session.execute("SELECT apply_erasures(?)", (number,))
     logs = [
-        FleetLog(name=name, host=host, events=seq, head=head, last_push=pushed and timestamp(pushed.timestamp()))
+        FleetLog(name=name, host=host, events=seq, head=head, last_push_at=pushed and timestamp(pushed.timestamp()))
         for _, name, host, seq, head, pushed in rows
     ]
     urls = [f"{url.partition('#')[0]}#{quote(log.name)}" for log in logs]
@@ -112,9 +110,9 @@ def _examine(log: FleetLog, url: str, audit: bool) -> FleetLog:
             frozen = [found for found in index.streams("objective") if found.state.frozen]
             return replace(
                 log,
-                unfinished=[found.stream for found in index.unfinished()],
+                unfinished=[Unfinished(found.stream, str(found.unfinished)) for found in index.unfinished()],
                 objectives={o.id: progress(o.id, o.state, o.state.frozen, None).next_action for o in frozen},
                 pending_erasures=mirror.pending_erasures(store),
             )
     except Error as error:
-        return replace(log, error=error.message)
+        return replace(log, error=Problem.of(error))

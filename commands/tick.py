@@ -1,7 +1,9 @@
 """One short pass of background work: the spool, each source, and the recovery that needs no person."""
 
 import os
+from collections.abc import Callable
 from contextlib import suppress
+from typing import Literal, TypeVar
 
 import msgspec
 
@@ -10,15 +12,21 @@ from ..eventstore.errors import Error, Refused
 from ..eventstore.files import live_files
 from ..eventstore.filestore import FileStore
 from ..eventstore.lock import FileLock
-from ..eventstore.store import timestamp
+from ..eventstore.store import Store, timestamp
 from ..projections.index import Index
 from . import config, hook, sources, spool
+from .effects import atomic
 from .effects.files import Reader
 from .incident import Incident
+from .problem import Problem
 from .recover import recover
 from .sources import SourceSummary
 from .transact import Ledger
 
+T = TypeVar("T")
+Step = Literal["recover", "checkpoint", "push"]
+
+_ERRORS = ".tick"
 SECONDS = 60.0
 """Shared between the sources, so that a huge one does not keep the others waiting."""
 
@@ -27,39 +35,55 @@ class Tick(msgspec.Struct, frozen=True, kw_only=True):
     spooled: int
     sources: list[SourceSummary]
     incidents: list[Incident]
-    checkpoint: str | None = None
+    checkpoint: str | None
     """The file that was written, if a folder is configured and the log has grown."""
-    pushed: int | None = None
-    push_error: str | None = None
-    """Why the configured server was not reached. Work goes on, and the next tick tries again."""
+    pushed: int | None
+    errors: dict[Step, Problem]
+    """One step's failure stops no other, and the next tick tries again."""
 
 
 def tick(ledger: Ledger, index: Index) -> Tick:
-    with FileLock(ledger.store.path + ".tick.lock", 2 * SECONDS):
+    from .checkpoints import publish
+
+    store, errors = ledger.store, dict[Step, Problem]()
+
+    def attempt(step: Step, work: Callable[[], T]) -> T | None:
+        try:
+            return work()
+        except Error as error:
+            errors[step] = Problem.of(error)
+            return None
+
+    with FileLock(store.path + ".tick.lock", 2 * SECONDS):
         spooled = drain_spool(ledger)
         sources.discover(ledger)
         active = sources.active(ledger)
-        scanned = [sources.scan(ledger, stream, source, SECONDS / len(active)) for stream, source in active.items()]
-        incidents = [found for found in recover(ledger, index, dry_run=False) if found.status != "left_alone"]
-        from .checkpoints import publish
-
-        checkpoint = publish(ledger.store)
-        pushed, push_error = None, None
-        if (url := config.load().push_url) and isinstance(ledger.store, FileStore):
-            from .team import push
-
-            try:
-                pushed = push(ledger.store, url).events
-            except Error as error:
-                push_error = error.message
+        scanned = [sources.scan(ledger, index, *source, SECONDS / len(active)) for source in active.items()]
+        found = attempt("recover", lambda: recover(ledger, index, dry_run=False)) or []
+        checkpoint = attempt("checkpoint", lambda: publish(store))
+        pushed = attempt("push", lambda: _push(store))
+        if errors != last_errors(store.path):
+            with suppress(OSError):
+                atomic.write(store.path + _ERRORS, msgspec.json.encode(errors))
+    incidents = [incident for incident in found if incident.status != "left_alone"]
     return Tick(
-        pushed=pushed,
-        push_error=push_error,
-        checkpoint=checkpoint,
-        spooled=spooled,
-        sources=scanned,
-        incidents=incidents,
+        spooled=spooled, sources=scanned, incidents=incidents, checkpoint=checkpoint, pushed=pushed, errors=errors
     )
+
+
+def last_errors(log: str) -> dict[Step, Problem]:
+    """Nobody reads what a timer's tick prints, so they are kept for `doctor`."""
+    with suppress(OSError, ValueError, msgspec.DecodeError):
+        return msgspec.json.decode(atomic.read(log + _ERRORS) or b"{}", type=dict[Step, Problem])
+    return {}
+
+
+def _push(store: Store) -> int | None:
+    if not (url := config.load().push_url) or not isinstance(store, FileStore):
+        return None
+    from .team import push
+
+    return push(store, url).sent
 
 
 def drain_spool(ledger: Ledger) -> int:
@@ -70,8 +94,7 @@ def drain_spool(ledger: Ledger) -> int:
         with suppress(OSError):
             if reader.is_readable(status := os.lstat(path)) and status.st_size <= MAX_BYTES:
                 payload = b"".join(reader.chunks(path))
-                fields = hook.fields_of(payload)
-                draft = hook.draft_for(client, payload, fields, timestamp(int(name[:20]) / 1e9))
+                draft, transcripts = hook.read_call(client, payload, timestamp(int(name[:20]) / 1e9))
                 # The key makes a crash between the commit and the unlink harmless.
                 try:
                     ledger.store.commit([draft], key=f"spool:{name}")
@@ -80,7 +103,7 @@ def drain_spool(ledger: Ledger) -> int:
                         raise
                     continue
                 # Before the unlink: the call may be all that names a transcript outside every source.
-                for transcript in set(hook.transcripts_to_capture(fields)) - captured:
+                for transcript in set(transcripts) - captured:
                     sources.capture(ledger, transcript)
                     captured.add(transcript)
                 os.unlink(path)

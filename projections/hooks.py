@@ -1,6 +1,8 @@
 """What evlog knows of the clients' hooks. Every hook call imports this, so it imports nothing."""
 
 CALLED = "hook.called.v1"
+INSTALLED = "--installed"
+"""Names the log in an entry that setup wrote."""
 
 _SHARED = (
     "SessionStart UserPromptSubmit PreToolUse PermissionRequest PostToolUse PreCompact PostCompact Stop SessionEnd"
@@ -21,3 +23,13 @@ CAPTURING = (
     "PreCompress",
 )
 """The ends of turns and sessions, and the moment before a compaction."""
+
+
+def word(value: object) -> str:
+    """Names and data cannot be erased, so nothing but a short id gets into them."""
+    is_id = isinstance(value, str) and 0 < len(value) <= 80 and value.isascii()
+    return str(value) if is_id and str(value).replace("-", "").replace("_", "").isalnum() else "unknown"
+
+
+def stream_for(client: str, session: object) -> str:
+    return f"hook/{client}:{word(session)}"

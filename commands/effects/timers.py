@@ -8,6 +8,8 @@ import sys
 from contextlib import suppress
 from typing import Literal, NamedTuple, Protocol
 
+from blake3 import blake3
+
 from . import atomic
 
 INTERVAL = 300
@@ -22,8 +24,18 @@ class TimerState(NamedTuple):
 
 
 class Job(NamedTuple):
-    argv: list[str]
+    program: str
+    log: str
     home: str
+
+    @property
+    def argv(self) -> list[str]:
+        return [self.program, "tick", "--log", self.log]
+
+    @property
+    def mark(self) -> str:
+        """It stands in the registration. Each service manager spells a path in its own way, but not a digest."""
+        return f"{MARK}, for the log {blake3(os.fsencode(self.log)).hexdigest(8)}"
 
 
 class TimerError(Exception):
@@ -41,7 +53,7 @@ class Manager(Protocol):
 
 
 def plan(manager: Manager, job: Job) -> tuple[Literal["install", "none", "unsupported"], TimerState]:
-    """A registration that is not evlog's is left alone."""
+    """A registration that is not evlog's, or serves another log, is left alone."""
     if not manager.is_usable():
         return "unsupported", TimerState("unsupported", f"{manager.name} is not usable on this machine")
     state = manager.state(job)
@@ -51,7 +63,7 @@ def plan(manager: Manager, job: Job) -> tuple[Literal["install", "none", "unsupp
 
 
 def own_files(manager: Manager, job: Job) -> list[str]:
-    return [path for path in manager.files(job) if MARK.encode() in (atomic.read(path) or b"")]
+    return [path for path in manager.files(job) if job.mark.encode() in (atomic.read(path) or b"")]
 
 
 def _ask(*argv: str) -> "subprocess.CompletedProcess[str]":
@@ -66,10 +78,16 @@ def _do(*argv: str) -> None:
         raise TimerError(f"{' '.join(argv[:3])} failed: {done.stderr.strip()[:300]}")
 
 
-def _state_of_files(wanted: dict[str, bytes]) -> TimerState:
+def _foreign(name: str, definition: str) -> TimerState:
+    why = "serves another log; run `evlog setup --remove` for that one" if MARK in definition else "is not evlog's"
+    return TimerState("foreign", f"{name} {why}")
+
+
+def _state_of_files(wanted: dict[str, bytes], job: Job) -> TimerState:
     found = {path: atomic.read(path) for path in wanted}
-    if foreign := [path for path, content in found.items() if content is not None and MARK.encode() not in content]:
-        return TimerState("foreign", f"{foreign[0]} was not written by evlog")
+    for path, content in found.items():
+        if content is not None and job.mark.encode() not in content:
+            return _foreign(path, content.decode(errors="replace"))
     if not any(found.values()):
         return TimerState("absent")
     return TimerState("current", f"every {INTERVAL} s") if found == wanted else TimerState("stale", "its files differ")
@@ -92,7 +110,7 @@ class Systemd:
     def files(self, job: Job) -> dict[str, bytes]:
         # systemd refuses quotes and backslashes in a program's own path, but not in an argument of nice.
         start = " ".join(_quoted(word).replace("$", "$$") for word in job.argv)
-        heading = f"# {MARK}.\n[Unit]\nDescription=Capture agent transcripts into evlog\n\n"
+        heading = f"# {job.mark}.\n[Unit]\nDescription=Capture agent transcripts into evlog\n\n"
         variable = _quoted(f"EVLOG_HOME={job.home}")
         service = f"[Service]\nType=oneshot\nEnvironment={variable}\nExecStart=nice -- {start}\nStandardOutput=null\n"
         timer = f"[Timer]\nOnActiveSec=30\nOnUnitInactiveSec={INTERVAL}\n\n[Install]\nWantedBy=timers.target\n"
@@ -104,7 +122,7 @@ class Systemd:
     def state(self, job: Job) -> TimerState:
         if _ask("systemctl", "--user", "show-environment").returncode:
             return TimerState("unsupported", "no user session")
-        state = _state_of_files(self.files(job))
+        state = _state_of_files(self.files(job), job)
         checks = ("is-enabled", "is-active")
         if state.kind == "current" and any(_ask("systemctl", "--user", ask, self._TIMER).returncode for ask in checks):
             return TimerState("stale", "it is not enabled and running")
@@ -141,7 +159,7 @@ class Launchd:
         return f"gui/{os.getuid()}"
 
     def files(self, job: Job) -> dict[str, bytes]:
-        settings = {"Label": self._LABEL, "Comment": MARK, "ProgramArguments": job.argv, "StartInterval": INTERVAL}
+        settings = {"Label": self._LABEL, "Comment": job.mark, "ProgramArguments": job.argv, "StartInterval": INTERVAL}
         return {self._path: plistlib.dumps(settings | {"EnvironmentVariables": {"EVLOG_HOME": job.home}})}
 
     def is_usable(self) -> bool:
@@ -150,7 +168,7 @@ class Launchd:
     def state(self, job: Job) -> TimerState:
         if _ask("launchctl", "print", self._domain).returncode:
             return TimerState("unsupported", "no user session")
-        state = _state_of_files(self.files(job))
+        state = _state_of_files(self.files(job), job)
         if state.kind == "current" and _ask("launchctl", "print", f"{self._domain}/{self._LABEL}").returncode:
             return TimerState("stale", "it is not loaded")
         return state
@@ -179,19 +197,17 @@ class Schtasks:
 
         return f"""<?xml version="1.0" encoding="UTF-16"?>
 <Task version="1.2" xmlns="http://schemas.microsoft.com/windows/2004/02/mit/task">
-<RegistrationInfo><Description>{MARK}. {self._fingerprint(job)}</Description></RegistrationInfo>
+<RegistrationInfo><Description>{job.mark}. {self._fingerprint(job)}</Description></RegistrationInfo>
 <Triggers><TimeTrigger><Repetition><Interval>PT{INTERVAL // 60}M</Interval></Repetition>
 <StartBoundary>2020-01-01T00:00:00</StartBoundary></TimeTrigger></Triggers>
 <Settings><DisallowStartIfOnBatteries>false</DisallowStartIfOnBatteries></Settings>
-<Actions><Exec><Command>{escape(job.argv[0])}</Command>
+<Actions><Exec><Command>{escape(job.program)}</Command>
 <Arguments>{escape(subprocess.list2cmdline(job.argv[1:]))}</Arguments></Exec></Actions>
 </Task>
 """
 
     def _fingerprint(self, job: Job) -> str:
         """The scheduler rewrites a definition, so it is known again by this."""
-        from blake3 import blake3
-
         return blake3(ascii((job.argv, INTERVAL)).encode()).hexdigest(8)
 
     def is_usable(self) -> bool:
@@ -203,8 +219,8 @@ class Schtasks:
             # A missing task and a broken scheduler have the same exit status, and the message is localised.
             answers = not _ask("schtasks", "/Query").returncode
             return TimerState("absent") if answers else TimerState("unsupported", "the scheduler does not answer")
-        if MARK not in found.stdout:
-            return TimerState("foreign", f"the task {self._TASK} was not made by evlog")
+        if job.mark not in found.stdout:
+            return _foreign(f"the task {self._TASK}", found.stdout)
         if self._fingerprint(job) not in found.stdout:
             return TimerState("stale", "its command differs")
         if "<Enabled>false</Enabled>" in found.stdout:

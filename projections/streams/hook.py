@@ -5,9 +5,11 @@ from ..stream import Fact, State, StreamType
 
 
 class Called(Fact, tag=CALLED):
-    """Its content is the payload, exactly as the client gave it."""
+    """Its content is the payload, as far as it came, byte for byte."""
 
     event: str
+    malformed: bool = False
+    """The payload is no whole JSON object: it was cut for being too slow or too long, or the client wrote it so."""
     spooled_at: str | None = None
     """When the call was made, if it reached the log only later."""
 

@@ -1,5 +1,7 @@
 """What happened to the log itself: erasures, the keys that sign for it, and its setup."""
 
+from typing import Literal
+
 from msgspec.structs import replace
 
 from ...eventstore.erasure import ERASED
@@ -29,13 +31,16 @@ class KeyAdded(Fact, tag="log.key_added.v1"):
 class SetupStarted(Fact, tag="log.setup_started.v1"):
     """Before setup changes a client's settings or the timer."""
 
+    step: str
+    """`hooks:CLIENT` or `timer`."""
     target: str
-    action: str
+    action: Literal["install", "remove"]
     host: str
 
 
 class SetupEnded(Fact, tag="log.setup_ended.v1"):
-    target: str
+    step: str
+    host: str
     succeeded: bool
 
 
@@ -74,7 +79,12 @@ def evolve(log: LogState, fact: LogFact) -> LogState:
 
 
 def violation(log: LogState, fact: LogFact) -> str | None:
-    return "log.key_added_twice" if isinstance(fact, KeyAdded) and fact.public_key in log.keys else None
+    match fact:
+        case KeyAdded() if fact.public_key in log.keys:
+            return "log.key_added_twice"
+        case KeyAdded() if fact.public_key in log.retired:
+            return "log.key_retired"
+    return None
 
 
 LOG = StreamType("log", LogFact, LogState(), evolve, violation)

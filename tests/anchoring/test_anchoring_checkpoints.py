@@ -11,6 +11,7 @@ import pytest
 
 import evlog
 from evlog.eventstore import merkle
+from evlog.projections.streams.log import KEYS, KeyAdded
 from support import require
 
 GOPATH = Path("/usr/share/gocode")
@@ -138,8 +139,7 @@ def test_tick_publishes_only_when_the_log_has_grown(log, cli, tmp_path):
 def test_a_bad_setting_names_its_file(log, cli, text):
     grow(log, 1)
     (cli.home / "config.toml").write_text(text)
-    with pytest.raises(evlog.BadInput, match=r"config\.toml"):
-        log.tick()
+    assert "config.toml" in log.tick().errors["checkpoint"].message
 
 
 def test_a_proof_discloses_one_event_and_needs_no_log(log, cli):
@@ -180,3 +180,10 @@ def test_only_a_signed_event_is_proven(log):
     for seq, checkpoint in [(0, None), (4, None), (2**70, None), (3, note), (1, "junk")]:
         with pytest.raises(evlog.BadInput):
             log.prove(seq, checkpoint=checkpoint)
+
+
+def test_a_retired_key_cannot_come_back(log):
+    log._ledger.record(KEYS, KeyAdded("bb", "host", replaces="aa"))  # The first had signed only checkpoints.
+    with pytest.raises(evlog.Refused) as caught:
+        log._ledger.record(KEYS, KeyAdded("aa", "host"))
+    assert caught.value.code == "log.key_retired"

@@ -95,10 +95,21 @@ def test_hook_calls_of_every_generation_go(log, cli, transcript):
     ]
 
 
+@pytest.mark.parametrize(("session", "cut"), [("s1", 5), ("an odd/id", 0)])
+def test_a_cut_or_oddly_named_call_goes_with_its_archive(log, cli, session, cut):
+    (transcript := cli.cwd / "s.jsonl").write_text(said("hello", session))
+    log.import_paths(transcript)
+    payload = json.dumps({"session_id": session, "prompt": f"{SECRET} and more"}).encode()
+    subprocess.run(["evlog-hook", "claude"], input=payload[: len(payload) - cut], env=cli.env, check=True)
+    log.erase(str(transcript), reason="a leak")
+    assert holders(cli, [SECRET.encode()]) == []
+
+
 def test_the_command_shows_what_goes_and_asks(log, cli):
     record, erase = log.append("note/a", "written", {}, content=b"secret"), ("erase", "note/a", "--reason", "a leak")
     assert b"note/a: 1 blob" in cli(*erase, input="n\n", status=3).stderr
-    assert b"--yes" in cli(*erase, status=2).stderr
+    for answer in ("n\n", ""):
+        assert cli.json(*erase, input=answer, status=3)["error"]["code"] == "erase.unconfirmed"
     assert log.content(record.seq) == b"secret"
     assert b"Erased 1 blob" in cli(*erase, input="y\n").stdout
     log.append("note/b", "written", {}, content=b"secret")

@@ -10,6 +10,7 @@ from stand_ins import files_in, install
 
 import evlog
 from evlog.commands import spool
+from evlog.commands.effects import identity
 from evlog.commands.signing import key_path
 from evlog.commands.transact import Ledger
 from evlog.eventstore.filestore import FileStore
@@ -34,7 +35,7 @@ def test_without_a_log_it_names_setup_and_changes_nothing(settings, tmp_path, cl
 
 
 def test_hooks(settings):
-    evlog.setup(apply=True)
+    evlog.setup(action="apply")
     assert finding("timer") == finding("log") == FINE
     assert finding("hooks:claude") == ("warning", "use claude once, then: evlog doctor")
     subprocess.run([BIN / "evlog-hook", "claude"], input=b"{}", check=True)
@@ -47,7 +48,7 @@ def test_hooks(settings):
 
 def test_only_trust_in_the_users_own_codex_hooks_counts(home):
     (codex := home / ".codex").mkdir()
-    evlog.setup(apply=True)
+    evlog.setup(action="apply")
     for folder, status in [("/project/.codex", "problem"), (codex, "warning")]:
         (codex / "config.toml").write_text(f'[hooks.state."{folder}/hooks.json:stop:0:0"]\ntrusted_hash = "x"\n')
         assert finding("hooks:codex")[0] == status
@@ -61,6 +62,25 @@ def test_sources(home, log):
     assert finding("source") == ("warning", "evlog tick")
     log.tick()
     assert finding("source") == FINE
+
+
+def test_a_source_declared_under_another_host_name(home, log):
+    with mock.patch.object(identity, "this_host", return_value="renamed"):
+        log.add_source(home, client="codex")
+        log.add_source(home / "only-there")
+    assert ("warning", f"evlog source add {home} --client codex") in [(c.status, c.fix) for c in evlog.doctor()]
+    log.add_source(home, client="codex")
+    log.tick()
+    assert finding("source") == FINE
+
+
+def test_what_failed_in_the_last_tick(home, log, cli):
+    (cli.home / "config.toml").write_text("[")
+    assert b"config.invalid" in cli("tick", status=2).stderr
+    assert {check.status for check in evlog.doctor() if check.name == "tick"} == {"problem"}
+    (cli.home / "config.toml").unlink()
+    log.tick()
+    assert "tick" not in [check.name for check in evlog.doctor()]
 
 
 def test_the_spool(home, log, cli):

@@ -8,14 +8,15 @@ import pytest
 from stand_ins import files_in
 
 import evlog
+from evlog.commands.effects import identity
 from evlog.projections.hooks import EVENTS
 
 MINE = {"matcher": "Bash", "hooks": [{"type": "command", "command": "echo é"}]}
 OWN = json.dumps({"model": "é", "n": 1, "hooks": {"Stop": [MINE], "PreToolUse": []}}, indent="\t").encode()
 
 
-def apply(**options):
-    return evlog.setup(apply=True, timer=False, **options)
+def apply(action="apply", **options):
+    return evlog.setup(action=action, timer=False, **options)
 
 
 def edit(path, change):
@@ -28,7 +29,8 @@ def test_a_plan_changes_nothing(settings, tmp_path):
     settings.write_bytes(OWN)
     before = files_in(tmp_path)
     assert [step.status for step in evlog.setup().steps] == ["planned", "planned"]
-    assert evlog.setup(remove=True).status == "already_configured"
+    with pytest.raises(evlog.BadInput):
+        evlog.setup(action="preview")
     assert files_in(tmp_path) == before
 
 
@@ -55,7 +57,7 @@ def test_removal_restores_the_very_bytes(settings, original):
     before = files_in(settings.parent)
     apply()
     assert b"evlog-hook" in settings.read_bytes()
-    assert [step.status for step in apply(remove=True).steps] == ["done"]
+    assert [step.status for step in apply("remove").steps] == ["done"]
     assert files_in(settings.parent) == before
 
 
@@ -64,7 +66,7 @@ def test_removal_keeps_later_edits(settings, change):
     settings.write_bytes(OWN)
     apply()
     edit(settings, lambda content: content.update(change))
-    apply(remove=True)
+    apply("remove")
     assert json.dumps(json.loads(settings.read_bytes())) == json.dumps(json.loads(OWN) | change)
 
 
@@ -84,7 +86,7 @@ def test_an_edited_entry_needs_the_user(settings, cli):
     apply()
     edit(settings, lambda content: content["hooks"]["Stop"][0]["hooks"][0].update(timeout=9))
     edited = settings.read_bytes()
-    assert "Stop was edited" in apply(remove=True).steps[0].evidence
+    assert "Stop was edited" in apply("remove").steps[0].evidence
     assert (
         cli.json("setup", "--apply", "--no-timer", status=3, env={"PATH": os.environ["PATH"]})["status"] == "needs_user"
     )
@@ -118,11 +120,30 @@ def test_hooks_without_their_log_are_not_called_configured(settings, cli):
 
 
 def test_changes_are_events(settings, log):
-    for remove in (False, False, True, True):
-        apply(remove=remove)
+    for action in ("apply", "apply", "remove", "remove"):
+        apply(action)
     events = list(log.read("log/setup"))
     assert [event.type for event in events] == ["log.setup_started.v1", "log.setup_ended.v1"] * 2
-    assert events[1].data == {"target": str(settings), "succeeded": True}
+    step = {"step": "hooks:claude", "host": identity.this_host()}
+    assert [event.data for event in events] == [
+        step | {"target": str(settings), "action": "install"},
+        step | {"succeeded": True},
+        step | {"target": str(settings), "action": "remove"},
+        step | {"succeeded": True},
+    ]
+
+
+@pytest.mark.parametrize("trouble", ["missing", "damaged", "cut short"])
+def test_removal_needs_no_sound_log(settings, cli, trouble):
+    evlog.open(cli.log).close()
+    empty = cli.log.read_bytes()
+    cli("setup", "--apply", "--no-timer", env={"PATH": os.environ["PATH"]})
+    cli.log.unlink()
+    if trouble != "missing":
+        cli.log.write_bytes(empty if trouble == "cut short" else b"junk" * 2000)
+    result = cli.json("setup", "--remove", "--no-timer", env={"PATH": os.environ["PATH"]})
+    assert (settings.exists(), cli.log.exists()) == (False, trouble != "missing")
+    assert "not on record" in result["notices"][0]
 
 
 def test_the_installed_command_reaches_a_log_with_an_odd_path(settings, home):

@@ -10,7 +10,7 @@ import evlog
 from evlog.commands.effects import timers
 from support import BIN, SHARED, needs_shared, require
 
-JOB = timers.Job(["evlog"], "home")
+JOB = timers.Job("evlog", "log", "home")
 
 
 @pytest.fixture(params=[timers.Systemd, timers.Launchd, timers.Schtasks])
@@ -42,24 +42,33 @@ def test_every_service_plan_vector():
         assert found | {"status_queried": manager.state.called} == vector["expected"]
 
 
-def test_absent_current_stale_and_removed(manager, home):
+def test_absent_current_stale_and_removed(manager, home, monkeypatch):
     assert step() == ("planned", "absent")
-    assert step(apply=True) == ("done", "absent")
+    assert step(action="apply") == ("done", "absent")
     assert step() == ("in_place", "current")
-    assert step(apply=True, log=home / "other.db") == ("done", "stale")
-    assert step(log=home / "other.db") == ("in_place", "current")
-    assert step(apply=True, remove=True) == ("done", "stale")
+    with monkeypatch.context() as patch:
+        patch.setattr("evlog.commands.setup.program", lambda name: f"/moved/{name}")
+        assert step(action="apply") == ("done", "stale")
+        assert step() == ("in_place", "current")
+    assert step(action="remove") == ("done", "stale")
     assert not any(path.exists() for path in [home / "registered", *definitions(manager, home)])
 
 
+def test_another_logs_timer_is_left_alone(manager, home):
+    step(action="apply")
+    assert step(action="remove", log=home / "other.db") == ("in_place", "foreign")
+    assert step(action="apply", log=home / "other.db") == ("needs_user", "foreign")
+    assert step() == ("in_place", "current")
+
+
 def test_a_disabled_timer_is_repaired(manager, home):
-    step(apply=True)
+    step(action="apply")
     registered = home / "registered"
     if manager.name == "schtasks":
         registered.write_text(registered.read_text().replace("<Settings>", "<Settings><Enabled>false</Enabled>"))
     else:
         registered.unlink()
-    assert step(apply=True) == ("done", "stale")
+    assert step(action="apply") == ("done", "stale")
     assert step() == ("in_place", "current")
 
 
@@ -67,36 +76,36 @@ def test_a_foreign_timer_is_left_alone(manager, home):
     path = definitions(manager, home)[0]
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text("mine")
-    assert step(apply=True) == ("needs_user", "foreign")
-    assert step(apply=True, remove=True) == ("in_place", "foreign")
+    assert step(action="apply") == ("needs_user", "foreign")
+    assert step(action="remove") == ("in_place", "foreign")
     assert path.read_text() == "mine"
 
 
 def test_an_unsupported_timer_is_not_reported_as_done(manager, home, tmp_path):
     (home / "down").touch()
-    assert step(apply=True) == ("not_possible", "unsupported")
+    assert step(action="apply") == ("not_possible", "unsupported")
     shutil.rmtree(tmp_path / "bin")
-    result = evlog.setup(apply=True)
+    result = evlog.setup(action="apply")
     assert "not usable" in result.steps[0].evidence
     assert "No timer" in result.notices[-1]
 
 
 def test_units_that_cannot_be_removed_need_the_user(home):
-    step(apply=True)
+    step(action="apply")
     (home / "down").touch()
-    assert step(apply=True, remove=True) == ("needs_user", "unsupported")
+    assert step(action="remove") == ("needs_user", "unsupported")
 
 
 def test_a_failure_is_reported_recorded_and_repaired(manager, home, log):
     (home / "failing").touch()
-    result = evlog.setup(apply=True)
+    result = evlog.setup(action="apply")
     assert result.status == "needs_user"
     assert "access denied" in result.steps[0].evidence
     assert list(log.read("log/setup"))[-1].data["succeeded"] is False
     (home / "failing").unlink()
-    assert step(apply=True)[0] == "done"
+    assert step(action="apply")[0] == "done"
     (home / "failing").touch()
-    assert step(apply=True, remove=True)[0] == "needs_user"
+    assert step(action="remove")[0] == "needs_user"
     assert step() == ("in_place", "current")
 
 
@@ -106,7 +115,7 @@ def test_systemd_accepts_the_units(cli, tmp_path, name):
     folder = tmp_path / name
     folder.mkdir()
     (folder / "evlog").symlink_to(BIN / "evlog")
-    units = timers.Systemd().files(timers.Job([str(folder / "evlog"), "tick", "--log", f"{folder}/log"], str(folder)))
+    units = timers.Systemd().files(timers.Job(str(folder / "evlog"), f"{folder}/log", str(folder)))
     for path, content in units.items():
         (cli.cwd / Path(path).name).write_bytes(content)
     verify = ["systemd-analyze", "verify", "--recursive-errors=no", *cli.cwd.iterdir()]

@@ -39,9 +39,9 @@ def test_fleet_lists_every_log_and_its_audit_finds_damage(cli, log, postgres, po
     pushed, direct = evlog.fleet(postgres_url)
     audit = log.replay()
     assert (pushed.name, pushed.host, pushed.head) == ("a@b", identity.this_host(), audit.head)
-    assert began <= datetime.fromisoformat(pushed.last_push) <= datetime.now(UTC)
-    assert (pushed.unfinished, pushed.objectives) == (["process/far"], {"report": log.progress("report").next_action})
-    assert (direct.events, direct.last_push, direct.unfinished, direct.verdict) == (1, None, [], None)
+    assert began <= datetime.fromisoformat(pushed.last_push_at) <= datetime.now(UTC)
+    assert (pushed.unfinished, pushed.objectives) == (audit.unfinished, {"report": log.progress("report").next_action})
+    assert (direct.events, direct.last_push_at, direct.unfinished, direct.verdict) == (1, None, [], None)
     assert [found["verdict"] for found in cli.json("fleet", postgres_url, "--audit")] == ["intact", "intact"]
 
     change = "UPDATE evlog.all_events SET data = '{}' WHERE stream = 'notes/a'"
@@ -58,7 +58,7 @@ def test_fleet_tells_two_copies_of_one_log_apart(log, postgres_url):
     start_elsewhere(log, 1)
     for number in range(3):
         log.push(f"{postgres_url}#{number}-late")
-    assert [found.unfinished for found in evlog.fleet(postgres_url)] == [[], ["process/far"]] * 3
+    assert [len(found.unfinished) for found in evlog.fleet(postgres_url)] == [0, 1] * 3
 
 
 def test_recover_leaves_another_hosts_process_alone(postgres_url):

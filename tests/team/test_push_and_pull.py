@@ -8,11 +8,13 @@ import sqlite3
 import subprocess
 import sys
 from contextlib import closing
+from unittest import mock
 from urllib.parse import quote
 
 import pytest
 
 import evlog
+from evlog.eventstore.errors import damaged
 from support import ROOT
 
 # Pushes two events a batch, and dies once its third batch is sent but not committed.
@@ -68,7 +70,13 @@ def test_a_destroyed_log_comes_back_exactly(cli, url):
         log.append("notes/a", "note.added.v1", {}, content=b"", key="once")
         exported = b"".join(log.export())
     before = audit_of(cli.log)
-    assert cli.json("push", url) == {"name": "builder", "events": before[1], "head": before[1], "pending_erasures": []}
+    assert cli.json("push", url) == {
+        "name": "builder",
+        "sent": before[1],
+        "events": before[1],
+        "head": before[2],
+        "pending_erasures": [],
+    }
     shutil.rmtree(cli.home)
     transcript.unlink()
 
@@ -80,7 +88,7 @@ def test_a_destroyed_log_comes_back_exactly(cli, url):
         assert b"".join(log.export()) == exported
         assert b"".join(log.conversation(log.archives()[0].id).export()) == original
         add(log, 2)
-        assert [log.push(url).events, log.push(url).events] == [2, 0]
+        assert [log.push(url).sent, log.push(url).sent] == [2, 0]
     with pytest.raises(evlog.BadInput, match="never overwritten"):
         evlog.pull(url)
 
@@ -91,7 +99,7 @@ def test_a_killed_push_resumes(cli, log, url):
     add(log, 6)
     push_and_die(cli, url)
     assert audit_of(url)[:2] == ("intact", 6)
-    assert log.push(url).events == 4
+    assert log.push(url).sent == 4
     assert audit_of(url) == audit_of(cli.log)
 
 
@@ -101,7 +109,7 @@ def test_a_killed_push_never_parts_erased_content_from_its_tombstone(cli, log, u
     log.erase("notes/secret", reason="leak")
     push_and_die(cli, url)
     assert evlog.pull(url, tmp_path / "pulled.db").verdict == "intact"
-    assert log.push(url).events == 9
+    assert log.push(url).sent == 9
     assert audit_of(url) == audit_of(cli.log)
 
 
@@ -176,13 +184,33 @@ def test_tick_pushes_and_goes_on_while_the_server_is_down(cli, log, postgres, ur
     shutil.copy(ROOT / "examples/session.jsonl", cli.cwd)
     log.add_source(cli.cwd)
 
-    assert b"Not pushed: PostgreSQL" in cli("tick").stdout
+    assert b"log.unreachable" in cli("tick").stderr
+    assert [check.status for check in evlog.doctor() if check.name == "tick"] == ["problem"]
     assert len(log.archives()) == 1
 
     link.symlink_to(postgres.folder)
     tick = log.tick()
-    assert (tick.push_error, tick.pushed) == (None, log.replay().events)
+    assert (tick.errors, tick.pushed) == ({}, log.replay().events)
     assert audit_of(url) == audit_of(cli.log)
+
+
+def test_a_failed_step_of_a_tick_stops_no_other(cli, log, url, monkeypatch):
+    add(log, 2)
+    (cli.home / "config.toml").write_text(f"push_url = {json.dumps(url)}\ncheckpoint_folder = 'config.toml/below'")
+    monkeypatch.setattr("evlog.commands.tick.recover", mock.Mock(side_effect=damaged("one stream is")))
+    tick = log.tick()
+    assert {step: error.code for step, error in tick.errors.items()} == {
+        "recover": "log.damaged",
+        "checkpoint": "log.unavailable",
+    }
+    assert tick.pushed == 2
+
+
+def test_a_tick_that_the_witness_refuses_fails(cli, log, url, tmp_path):
+    with evlog.open(tmp_path / "other.db") as other:
+        other.push(url)
+    (cli.home / "config.toml").write_text(f"push_url = {json.dumps(url)}")
+    assert cli.json("tick", status=3)["errors"]["push"]["code"] == "push.diverged"
 
 
 def test_a_hook_records_locally_when_the_log_is_a_url(cli, url):

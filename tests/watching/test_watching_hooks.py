@@ -48,6 +48,20 @@ def test_garbage_is_kept(cli, log):
     assert calls(cli) == sent
 
 
+@pytest.mark.parametrize("spooled", [False, True])
+def test_a_cut_payload_is_marked_and_keeps_its_session_and_transcript(cli, log, spooled):
+    file = say(cli.cwd / 'a "quoted" name.jsonl')
+    cut = payload("Stop", transcript_path=file, answer={"session_id": "inner", "text": "long"})[:-5]
+    if spooled:
+        spool.put([f"{cli.log}.spool"], "claude", cut)
+        log.tick()
+    else:
+        wait_for(lambda: call_hook(cli, "claude", input=cut) and log.archives(), timeout=10)
+    call = next(iter(log.read("hook/claude:s1")))
+    assert (call.data["event"], call.data["malformed"], log.content(call.seq)) == ("Stop", True, cut)
+    assert archived(log, file) == file.read_bytes()
+
+
 def test_a_huge_payload_is_left_to_the_tick(cli, log):
     (file := cli.cwd / "huge").write_bytes(payload(output="x" * (17 << 20)))
     with file.open("rb") as stdin:

@@ -16,6 +16,7 @@ from watched import archived, bound_by_permissions, calls, head, payload, say
 import evlog
 from evlog.commands import sources, spool
 from evlog.eventstore.filestore import FileStore
+from evlog.projections.index import Index
 from evlog.projections.registry import Registry
 from support import BIN
 
@@ -39,7 +40,7 @@ def test_health_follows_the_folder(cli, log, folder):
         [(stream, source)] = sources.active(later).items()
         assert sources.describe(later, stream).health == "stale"
         say(folder / "b.jsonl")
-        assert sources.scan(later, stream, source, seconds=-1).health == "degraded"
+        assert sources.scan(later, Index(store), stream, source, seconds=-1).health == "degraded"
     folder.rename(cli.cwd / "away")
     [down] = log.tick().sources
     assert (down.health, down.reason, down.vanished) == ("unavailable", "the folder is not there", 0)
@@ -83,6 +84,18 @@ def test_a_killed_tick_reports_a_loss_once(cli, log, folder):
     with Crasher(cli) as crasher:
         assert crasher.run("tick", kill=Kill("after", 1)).killed
     assert [found.vanished for found in log.tick().sources] == [1]
+
+
+def test_a_lost_cursor_hides_no_loss_and_repeats_none(cli, log, folder):
+    doomed = [say(folder / f"{number}.jsonl") for number in range(2)]
+    say(folder / "not UTF-8 \udcff.jsonl")
+    log.import_paths(elsewhere := say(cli.cwd / "source-2/s.jsonl"))
+    log.tick()
+    elsewhere.unlink()
+    for count, file in enumerate(doomed, 1):
+        file.unlink()
+        shutil.rmtree(f"{cli.log}.cursors")
+        assert [(found.vanished, found.transcripts) for found in log.tick().sources] == [(count, 4 - count)]
 
 
 def test_a_damaged_archive_stops_nothing_else(cli, log, folder):
