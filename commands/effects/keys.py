@@ -4,12 +4,13 @@ import os
 import re
 import shlex
 import stat
-import tempfile
 from contextlib import suppress
 
 from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
+
+from . import atomic
 
 _PEM = serialization.Encoding.PEM
 
@@ -58,17 +59,9 @@ def store(path: str, key: Ed25519PrivateKey, replace: bool) -> None:
     folder = os.path.dirname(path)
     os.makedirs(os.path.dirname(folder), 0o700, exist_ok=True)
     os.makedirs(folder, 0o700, exist_ok=True)
-    fd, temporary = tempfile.mkstemp(dir=folder)
-    try:
-        with open(fd, "wb") as file:
-            file.write(key.private_bytes(_PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()))
-            file.flush()
-            os.fsync(fd)
-        with suppress(FileExistsError):
-            (os.replace if replace else os.link)(temporary, path)
-    finally:
-        with suppress(FileNotFoundError):
-            os.unlink(temporary)
+    pem = key.private_bytes(_PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
+    with atomic.staged(folder, pem) as temporary, suppress(FileExistsError):
+        (os.replace if replace else os.link)(temporary, path)
 
 
 def generate() -> Ed25519PrivateKey:
