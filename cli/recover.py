@@ -12,7 +12,7 @@ from .app import call, command
 if TYPE_CHECKING:
     from ..commands.incident import Incident
 
-_STYLES = {"settled": "bold green", "left_alone": "bold", "unknown": "bold red"}
+_STYLES = {"settled": "bold green", "left_alone": "bold", "unknown": "bold red", "unreadable": "bold red"}
 
 
 @command("recover", "evlog recover --dry-run")
@@ -23,7 +23,7 @@ def recover(dry_run: Annotated[bool, Option("--dry-run", help="Only say what wou
     counts = Counter[str](incident.status for incident in incidents)
     totals = {status: counts[status] for status in _STYLES}
     call.show({"dry_run": dry_run, **totals, "incidents": incidents}, lambda: _print(incidents, counts, dry_run))
-    return Unknown.exit_code if counts["unknown"] else 0
+    return Unknown.exit_code if counts["unknown"] or counts["unreadable"] else 0
 
 
 def _print(incidents: "list[Incident]", counts: Counter[str], dry_run: bool) -> None:

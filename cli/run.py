@@ -5,12 +5,14 @@ import select
 import shlex
 import sys
 from contextlib import suppress
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from ..commands.handle.runs import GRACE, KEEP_OUTPUT
+from ..eventstore.errors import BadInput
 from ..eventstore.errors import command as command_line
+from ..projections.isolation import Isolation
 from . import render
 from .app import call, command
 
@@ -27,9 +29,7 @@ def run(
     argv: Annotated[list[str], Argument(metavar="ARGV", help="The command. No shell reads it.")],
     timeout: Annotated[float | None, Option(metavar="S", help="End it after this many seconds.")] = None,
     idle_timeout: Annotated[float | None, Option(metavar="S", help="End it after this long without output.")] = None,
-    isolation: Annotated[
-        Literal["required", "preferred", "off"], Option(help="Sandbox it: only the current folder is writable.")
-    ] = "off",
+    isolation: Annotated[Isolation, Option(help="Sandbox it: only the current folder is writable.")] = "off",
     network: Annotated[bool, Option("--network", help="Leave the sandbox its network.")] = False,
     writable: Annotated[list[str] | None, Option(metavar="PATH", help="Also writable in the sandbox.")] = None,
     key: Annotated[str | None, Option(metavar="K", help="Run at most once; a repeat gives the first outcome.")] = None,
@@ -68,7 +68,10 @@ def run(
         if call.json:
             render.json({**render.fields(result), "excerpt": log.excerpt(result.id)})
         elif result.repeated:
-            _write_output(log, result.id)
+            try:
+                _write_output(log, result.id)
+            except BadInput as gone:  # It was erased or lost, and the first status still stands.
+                _remark(f"evlog: {gone}")
     if result.repeated:
         _remark(f"evlog: not run again: this key is run {result.id}, and {result.summary}")
     elif result.failure not in (None, "exit"):
@@ -76,7 +79,17 @@ def run(
         _remark(f"evlog: {render.one_line(argv[0])}: {result.summary} [run.{result.failure}]{next_step}")
     elif result.leftovers and not quiet:
         _remark(f"evlog: ended {render.plural(result.leftovers, 'process', 'processes')} that it left behind")
-    return result.exit_status
+    return exit_status(result)
+
+
+def exit_status(run: "Run") -> int:
+    if run.resolution:
+        return 0 if run.resolution == "succeeded" else 125
+    if run.failure == "cleanup_failed":
+        return 125
+    if run.status == "exited" and run.exit_code is not None:
+        return run.exit_code
+    return {"timed_out": 124, "cancelled": 130}.get(run.status, 125)
 
 
 def _remark(text: str) -> None:

@@ -9,7 +9,7 @@ from ..eventstore.errors import BadInput, command
 
 class Incident(msgspec.Struct, frozen=True, kw_only=True):
     stream: str
-    status: Literal["settled", "left_alone", "unknown"]
+    status: Literal["settled", "left_alone", "unknown", "unreadable"]
     in_flight: str
     found: str
     action: str

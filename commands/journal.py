@@ -44,7 +44,7 @@ class Journal:
         self._tail_room = min(keep, TAIL_BYTES)
         self._redactors: dict[Channel, Redactor] = {}
         self._pending: list[_Piece | tuple[Fact, bytes | None]] = []
-        self._pending_bytes = 0
+        self._pending_bytes = self._committed_bytes = 0
         self._credit, self._credited_at = _BURST, clock.monotonic()
         self._tail: deque[_Piece] | None = None
         self._tail_bytes = 0
@@ -139,14 +139,18 @@ class Journal:
 
     def _flush(self) -> Process:
         def decide(transaction: Transaction) -> Process:
+            # A commit can land and still raise, as when Ctrl-C comes during its fsync.
+            landed = transaction.state(self._stream).stored_bytes - self._committed_bytes
             for item in self._pending:
                 if isinstance(item, _Piece):
-                    transaction.record(self._stream, Output(item.channel, len(item.data)), bytes(item.data))
-                else:
+                    if rest := bytes(item.data[landed:]):
+                        transaction.record(self._stream, Output(item.channel, len(rest)), rest)
+                    landed = max(0, landed - len(item.data))
+                elif not landed:
                     transaction.record(self._stream, *item)
             process: Process = transaction.state(self._stream)
             return process
 
         process = self._ledger.transact(decide)
-        self._pending, self._pending_bytes = [], 0
+        self._pending, self._pending_bytes, self._committed_bytes = [], 0, process.stored_bytes
         return process

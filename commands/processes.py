@@ -4,7 +4,7 @@ import os
 import shlex
 import time
 from contextlib import suppress
-from typing import Literal
+from typing import Literal, cast
 
 from msgspec.structs import replace
 
@@ -14,7 +14,17 @@ from ..projections.index import Index
 from ..projections.runs import Run
 from ..projections.stream import Fact
 from ..projections.streams.log import SALVAGES
-from ..projections.streams.process import OUTCOMES, Ended, Process, Resolved, Stopping, Unkillable, Who, evolve
+from ..projections.streams.process import (
+    OUTCOMES,
+    Ended,
+    Process,
+    Resolution,
+    Resolved,
+    Stopping,
+    Unkillable,
+    Who,
+    evolve,
+)
 from .effects import aftermath, identity
 from .effects.executor import Ending
 from .effects.identity import Identity, Presence
@@ -66,7 +76,7 @@ def stop(ledger: Ledger, stream: str) -> Run:
         if process.is_present:
             if (owner := owner_presence(process)) == "out_of_sight":
                 message = f"{stream} runs on another host or in another container."
-                raise Refused("process.elsewhere", message, f"Run this there: {command('stop', stream)}")
+                raise Refused("run.elsewhere", message, f"Run this there: {command('stop', stream)}")
             # What a crash has ended already was not cancelled.
             if process.stop_reason is None and (owner == "alive" or _still_runs(process)):
                 transaction.record(stream, Stopping("cancel"))
@@ -77,7 +87,7 @@ def stop(ledger: Ledger, stream: str) -> Run:
     while process.is_present and not process.unkillable and owner_presence(process) == "alive":
         if time.monotonic() > deadline:
             message = f"{stream} was told to end, but its supervisor has not recorded the outcome."
-            raise Unknown("process.stop_unconfirmed", message, "It may be suspended. See: evlog ps")
+            raise Unknown("run.stop_unconfirmed", message, "It may be suspended. See: evlog ps")
         if process.start:
             aftermath.ask_to_stop(as_identity(process.start.keeper or process.start.child))
         time.sleep(0.05)
@@ -184,5 +194,5 @@ def resolve(ledger: Ledger, stream: str, outcome: str, note: bytes | None) -> No
     if process.is_present and not process.unkillable and (owner := owner_presence(process)) != "out_of_sight":
         way = command("stop", stream) if owner == "alive" else command("recover")
         raise Refused("resolve.too_early", f"Evidence may still settle {stream}.", f"First run: {way}")
-    ledger.record(stream, Resolved(outcome, identity.this_user()), content=note)
+    ledger.record(stream, Resolved(cast(Resolution, outcome), identity.this_user()), content=note)
     forget_evidence(ledger, stream)

@@ -33,14 +33,14 @@ def recover(ledger: Ledger, index: Index, dry_run: bool) -> list[Incident]:
     for kind, step in STEPS.items():
         for work in (work for work in unfinished if kind_of(work.stream) == kind):
             if work.unreadable:
-                found = f"a later evlog wrote to it: {work.unreadable}"
                 incidents.append(
                     Incident(
                         stream=work.stream,
-                        status="left_alone",
+                        status="unreadable",
                         in_flight=str(work.unfinished),
-                        found=found,
+                        found=f"a later evlog wrote to it: {work.unreadable}",
                         action="nothing",
+                        unknown="how it stands; upgrade evlog, then recover again",
                     )
                 )
             else:

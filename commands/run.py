@@ -4,7 +4,7 @@ import os
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing, suppress
-from typing import Literal
+from typing import get_args
 
 import msgspec
 from blake3 import blake3
@@ -12,6 +12,7 @@ from blake3 import blake3
 from ..eventstore.errors import BadInput, Error, Failure, Refused, Unknown, command, unavailable
 from ..eventstore.records import check_name
 from ..projections import runs
+from ..projections.isolation import Isolation
 from ..projections.runs import Run
 from ..projections.streams.process import Ended, Process, Requested, Started, Who
 from . import spool
@@ -23,8 +24,6 @@ from .journal import Journal
 from .redaction import Secrets
 from .transact import Ledger, Transaction
 from .watch import Guard, Limits, Watch, fact_for
-
-Isolation = Literal["required", "preferred", "off"]
 
 
 class RunOptions(msgspec.Struct, frozen=True, kw_only=True):
@@ -83,7 +82,7 @@ class Supervisor:
             return "isolation is off"
         reason = self.executor.why_no_sandbox()
         if reason and isolation == "required":
-            hint = "Install bubblewrap, or accept the host with --isolation preferred."
+            hint = "Install bubblewrap, or accept the host: choose the isolation `preferred`, by option or in the plan."
             raise Refused("sandbox.unavailable", f"Isolation is required, but {reason}. Nothing was run.", hint)
         return reason
 
@@ -113,13 +112,15 @@ class Supervisor:
             raise unavailable(error.filename, error.strerror) from error
         secrets = Secrets({**os.environ, **launch.env}, launch.argv)
         line = runs.CommandLine(list(map(secrets.redact, launch.argv)), secrets.redact(launch.cwd))
-        if not self._claim(stream, line, options):
-            return self._repeat(stream, line)
+        is_ours = options.key is None  # A key's stream may be another caller's.
         try:
+            if not (is_ours := self._claim(stream, line, options)):
+                return self._repeat(stream, line)
             self._supervise(stream, launch, line, options, secrets, on_host)
         except BaseException as error:
-            with suppress(Error):  # Recovery is left for a log that cannot be written.
-                self._close_abandoned(stream, cancelled=isinstance(error, KeyboardInterrupt))
+            if is_ours:
+                with suppress(Error):  # Recovery is left for a log that cannot be written.
+                    self._close_abandoned(stream, cancelled=isinstance(error, KeyboardInterrupt))
             raise
         return runs.load(self.ledger.store, stream)
 
@@ -144,9 +145,9 @@ class Supervisor:
             raise Failure(error.code, f"{reason[:1].upper()}{reason[1:]}.", hint) from None
         with closing(child):
             keeper = Who(*child.keeper) if child.keeper else None
-            process = self.ledger.record(
-                stream, Started(Who(*child.identity), keeper, on_host, tuple(child.sandbox_evidence))
-            )
+            sandbox = None if on_host else "bubblewrap"
+            started = Started(Who(*child.identity), keeper, on_host, sandbox, tuple(child.sandbox_evidence))
+            process = self.ledger.record(stream, started)
             limits = Limits(options.timeout, options.idle_timeout, options.max_output, options.guards)
             watch = Watch(child, journal, limits, self.clock, cancelled=process.stop_reason is not None)
             try:
@@ -232,7 +233,7 @@ def _checked_launch(argv: Sequence[str | os.PathLike[str]], options: RunOptions)
         raise invalid("The input is bytes, not text")
     if not os.path.isdir(cwd):
         raise invalid(f"There is no folder {cwd}")
-    if options.isolation not in ("required", "preferred", "off"):
+    if options.isolation not in get_args(Isolation):
         raise invalid("Isolation is required, preferred or off")
     for name in ("timeout", "idle_timeout", "max_output", "keep_output", "grace"):
         if (limit := getattr(options, name)) is not None and not 0 < limit < float("inf"):

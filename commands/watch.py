@@ -4,6 +4,8 @@ import errno
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+import msgspec
+
 from ..projections.streams.process import Ended, Stopping, StopReason, Unkillable
 from .effects.executor import Child, Clock, Ending, Survivors
 from .journal import Journal
@@ -12,7 +14,7 @@ _TICK = 0.1
 _START_ERRORS = {errno.ENOENT: "not_found", errno.ENOTDIR: "not_found"}
 
 
-class Activity(NamedTuple):
+class Activity(msgspec.Struct, frozen=True, kw_only=True):
     """What a guard sees: after each piece of output, and ten times a second in between."""
 
     elapsed: float
@@ -65,8 +67,10 @@ class Watch:
         if not self._stopping and self._child.ending is None:
             self._stopping = True
             self._journal.note(Stopping(reason), detail)
-            self._journal.flush_if_due(urgent=True)
-            self._child.stop()
+            try:
+                self._journal.flush_if_due(urgent=True)
+            finally:
+                self._child.stop()
 
     def finish(self) -> None:
         self._follow()
@@ -89,7 +93,12 @@ class Watch:
 
     def _check_limits(self, new_output: bytes) -> None:
         now, limits = self._clock.monotonic(), self._limits
-        activity = Activity(now - self._began, now - self._last_output, self._output_bytes, new_output)
+        activity = Activity(
+            elapsed=now - self._began,
+            idle=now - self._last_output,
+            output_bytes=self._output_bytes,
+            new_output=new_output,
+        )
         if limits.timeout and activity.elapsed >= limits.timeout:
             self.stop("timeout")
         elif limits.idle_timeout and activity.idle >= limits.idle_timeout and not new_output:

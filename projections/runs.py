@@ -1,7 +1,7 @@
 """Supervised processes as their users see them: the outcome, and the stored output."""
 
 from collections.abc import Iterator
-from typing import Literal
+from typing import cast
 
 import msgspec
 
@@ -9,10 +9,21 @@ from ..eventstore.errors import BadInput, command
 from ..eventstore.store import Store
 from . import loading
 from .archives import content_of
+from .isolation import Place
 from .stream import type_of
-from .streams.process import PROCESS, Output, OutputCut, Process, Status
+from .streams.process import (
+    PROCESS,
+    FailureClass,
+    Fault,
+    Output,
+    OutputCut,
+    Process,
+    Proof,
+    Resolution,
+    Status,
+    StopReason,
+)
 
-NOT_ISOLATED = "host, not isolated"
 _SHELL_CODES: dict[str | None, int] = {"not_found": 127, "not_executable": 126}
 _STOPS = {
     "timeout": "it ran past its timeout",
@@ -38,15 +49,15 @@ class Run(msgspec.Struct, frozen=True, kw_only=True):
     """As a shell reports it: 128+N for signal N, 126 or 127 if it could not be executed."""
     signal: int | None
     ran: bool | None
-    proof: str | None
+    proof: Proof | None
     """How its tree is known to be gone. `none_found` is only an empty scan."""
-    isolation: str | None
+    isolation: Place | None
     isolation_reason: str | None
     isolation_evidence: list[str]
-    failure_class: Literal["agent", "infrastructure"] | None
-    failure: str | None
-    stop_reason: str | None
-    resolution: str | None
+    failure_class: FailureClass | None
+    failure: Fault | None
+    stop_reason: StopReason | None
+    resolution: Resolution | None
     """What a person decided, where the outcome was unknown."""
     leftovers: int
     """Processes besides the command's own that had to be ended."""
@@ -62,22 +73,11 @@ class Run(msgspec.Struct, frozen=True, kw_only=True):
     repeated: bool = False
     """Its key had been used: this is the first run's outcome, and nothing ran again."""
 
-    @property
-    def exit_status(self) -> int:
-        """What `evlog run` exits with."""
-        if self.resolution:
-            return 0 if self.resolution == "succeeded" else 125
-        if self.failure == "cleanup_failed":
-            return 125
-        if self.status == "exited" and self.exit_code is not None:
-            return self.exit_code
-        return {"timed_out": 124, "cancelled": 130}.get(self.status, 125)
-
 
 def find(store: Store, reference: str) -> str:
     if stream := loading.complete(store, "process", reference):
         return stream
-    raise BadInput("process.unknown", f"There is no run {reference!r}.", "List them: evlog ps --all")
+    raise BadInput("run.unknown", f"There is no run {reference!r}.", "List them: evlog ps --all")
 
 
 def command_line(store: Store, stream: str) -> CommandLine | None:
@@ -105,7 +105,7 @@ def describe(stream: str, process: Process, line: CommandLine | None, started_at
         signal=end.signal if end else None,
         ran=end.ran if end else None,
         proof=end.proof if end else None,
-        isolation=(NOT_ISOLATED if start.on_host else "bubblewrap") if start else None,
+        isolation=cast(Place, "host, not isolated" if start.on_host else start.sandbox) if start else None,
         isolation_reason=start.on_host if start else None,
         isolation_evidence=list(start.evidence) if start else [],
         failure_class=failure_class,
@@ -161,11 +161,14 @@ def output(store: Store, stream: str) -> Iterator[tuple[str, bytes]]:
 def excerpt(store: Store, stream: str, limit: int) -> str:
     """The output's start and end, about `limit` bytes in all, naming where the rest is."""
     head, tail, total = b"", b"", 0
-    for _, data in output(store, stream):
-        total += len(data)
-        room = limit // 4 - len(head)
-        head += data[:room]
-        tail = (tail + data[room:])[-(limit - limit // 4) :]
+    try:
+        for _, data in output(store, stream):
+            total += len(data)
+            room = limit // 4 - len(head)
+            head += data[:room]
+            tail = (tail + data[room:])[-(limit - limit // 4) :]
+    except BadInput as gone:  # It was erased or lost. An excerpt is only advice, and must not block its reader.
+        return f"[evlog: {gone}]\n"
     left_out = total - len(head) - len(tail)
     where = command("output", stream.partition("/")[2])
     marker = f"\n[... {left_out} stored bytes left out; all that was kept: {where}]\n".encode() if left_out else b""

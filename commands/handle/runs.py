@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 from .base import Handle, StrPath
 
 if TYPE_CHECKING:
+    from ...projections.isolation import Isolation
     from ...projections.runs import Run
     from ..incident import Incident
-    from ..run import Isolation
     from ..watch import Guard
 
 KEEP_OUTPUT = 16 << 20

@@ -1,14 +1,19 @@
 """A supervised process: asked for, started, and then absent with a proof. Only absence closes it."""
 
-from typing import Literal
+from typing import Literal, get_args
 
 from msgspec.structs import replace
 
+from ..isolation import Isolation
 from ..stream import Fact, State, StreamType
 
 Status = Literal["running", "exited", "timed_out", "cancelled", "lost", "unkillable"]
 StopReason = Literal["timeout", "idle_timeout", "output_limit", "guard", "cancel"]
-OUTCOMES = ("succeeded", "failed", "abandoned")
+Proof = Literal["subreaper", "pid_namespace", "reboot", "never_started", "record_lost", "none_found", "scripted"]
+FailureClass = Literal["agent", "infrastructure"]
+Fault = Literal[StopReason, "exit", "start_failed", "cleanup_failed", "lost"]
+Resolution = Literal["succeeded", "failed", "abandoned"]
+OUTCOMES = get_args(Resolution)
 _SIGINT = 2
 
 
@@ -22,7 +27,7 @@ class Requested(Fact, tag="process.requested.v1"):
 
     host: str
     owner: Who
-    isolation: str
+    isolation: Isolation
     timeout: float | None
     idle_timeout: float | None
     grace: float
@@ -36,6 +41,7 @@ class Started(Fact, tag="process.started.v1"):
     keeper: Who | None
     on_host: str | None
     """Why it is not isolated. None in a sandbox."""
+    sandbox: str | None = None
     evidence: tuple[str, ...] = ()
 
 
@@ -59,7 +65,7 @@ class Unkillable(Fact, tag="process.unkillable.v1"):
 
 
 class Ended(Fact, tag="process.ended.v1"):
-    proof: str
+    proof: Proof
     ran: bool | None
     """None if neither that nor how it ended is known."""
     exit_code: int | None = None
@@ -73,7 +79,7 @@ class Ended(Fact, tag="process.ended.v1"):
 class Resolved(Fact, tag="process.resolved.v1"):
     """A person's decision, not evidence."""
 
-    outcome: str
+    outcome: Resolution
     actor: str
 
 
@@ -86,7 +92,7 @@ class Process(State):
     stop_reason: StopReason | None = None
     unkillable: str | None = None
     end: Ended | None = None
-    resolution: str | None = None
+    resolution: Resolution | None = None
     stored_bytes: int = 0
     missing_bytes: int | None = 0
 
@@ -115,7 +121,7 @@ class Process(State):
         return "cancelled" if end.signal == _SIGINT else "exited"
 
     @property
-    def failure(self) -> tuple[Literal["agent", "infrastructure"], str] | None:
+    def failure(self) -> tuple[FailureClass, Fault] | None:
         """Whose it is, and what. A failed cleanup outranks the stop that called for it."""
         if self.unkillable:
             return "infrastructure", "cleanup_failed"
@@ -163,7 +169,7 @@ def violation(process: Process, fact: ProcessFact) -> str | None:
             return "process.started_twice"
         case Started() if fact.on_host and process.request and process.request.isolation == "required":
             return "process.isolation_required"
-        case Started() if not fact.on_host and not fact.evidence:
+        case Started() if not fact.on_host and not (fact.sandbox and fact.evidence):
             return "process.isolation_unproven"
         case Output() | OutputCut() | Unkillable() if not process.start:
             return "process.not_started"

@@ -104,11 +104,12 @@ def test_a_home_folder_in_the_workspace_cannot_be_moved_aside(confined, cli, log
     assert cli.log.exists() and log.replay().verdict == "intact"
 
 
-def test_evidence_is_recorded(confined):
+def test_evidence_is_recorded(confined, log):
     always = {"own_processes", "own_mounts", "workspace_writable", "rest_read_only", "secrets_hidden"}
     run, said = confined("grep", "CapEff", "/proc/self/status", isolation="preferred")
     assert (run.isolation, run.isolation_reason, run.proof) == ("bubblewrap", None, "pid_namespace")
     assert set(run.isolation_evidence) == always | {"no_capabilities", "no_network"}
+    assert [record.data["sandbox"] for record in log.read() if record.type == "process.started.v1"] == ["bubblewrap"]
     assert int(said.split()[1], 16) == 0
     assert "no_network" not in confined("true", network=True)[0].isolation_evidence
 

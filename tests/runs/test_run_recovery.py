@@ -10,7 +10,9 @@ import pytest
 from witness import ESCAPERS, Witness, is_alive, kill_with_keeper, running, signal_recorded, stored
 
 import evlog
+from evlog.cli.run import exit_status
 from evlog.commands.effects import identity
+from evlog.eventstore.records import Draft
 from evlog.projections.streams.process import Requested, Started, Who
 from support import wait_for
 
@@ -72,7 +74,7 @@ def test_with_the_keeper_killed_too_a_person_decides(cli, log):
     cli(*shlex.split(incident["resolve"][0])[1:], "--note", "I looked")
     assert log.recover() == []
     again = log.run(argv, cwd=cli.cwd, key="k")
-    assert (again.resolution, again.exit_status, again.proof, witness.runs) == ("succeeded", 0, "none_found", 1)
+    assert (again.resolution, exit_status(again), again.proof, witness.runs) == ("succeeded", 0, "none_found", 1)
     with pytest.raises(evlog.Error, match="no unknown outcome"):
         log.resolve(id, "failed")
     assert log.replay().verdict == "intact"
@@ -81,7 +83,7 @@ def test_with_the_keeper_killed_too_a_person_decides(cli, log):
 def test_a_supervisor_that_loses_its_keeper_ends_what_it_can_find(cli, log):
     witness = Witness(cli.cwd)
     with running(cli, log, witness.argv(WAITS)) as (process, id):
-        signal_recorded(log.state(f"process/{id}").start.keeper, signal.SIGKILL)
+        signal_recorded(log._ledger.load(f"process/{id}").state.start.keeper, signal.SIGKILL)
         assert process.wait(60) == 125
     assert not witness.survivors
     assert [(run.status, run.proof) for run in log.runs()] == [("lost", "none_found")]
@@ -92,7 +94,7 @@ def test_strays_that_cannot_be_proven_its_own_are_named_and_spared(cli, log):
     argv = witness.argv("exec 8<&0; cat <&8 & echo ready; wait")
     with running(cli, log, argv, stdin=subprocess.PIPE) as (process, id):
         kill_with_keeper(log, process, id)
-        child = log.state(f"process/{id}").start.child
+        child = log._ledger.load(f"process/{id}").state.start.child
         signal_recorded(child, signal.SIGKILL)
         wait_for(lambda: not is_alive(child))
         (incident,) = log.recover()
@@ -126,6 +128,14 @@ def test_what_is_out_of_sight_is_left_alone_with_a_way_out(cli, log, bystander, 
     assert (log.revision("process/planted"), bystander.poll()) == (2, None)
     cli(*shlex.split(incident.resolve[-1])[1:])
     assert log.recover() == []
+
+
+def test_work_that_a_later_evlog_wrote_to_is_not_passed_off_as_running(cli, log, bystander):
+    plant(log, with_token_part(bystander.pid, 2, "1"))
+    log._store.commit([Draft("process/planted", "process.migrated.v1", "{}")])
+    account = cli.json("recover", status=4)
+    assert (account["unreadable"], account["left_alone"], account["incidents"][0]["status"]) == (1, 0, "unreadable")
+    assert log.status().in_progress == 0
 
 
 def test_a_live_run_is_left_alone(cli, log):
@@ -164,7 +174,7 @@ def test_recoveries_side_by_side_record_one_ending(cli, log, keeper_too):
 
 def test_a_dry_run_foretells_the_result_and_keeps_the_evidence(cli, log):
     with running(cli, log, ["sh", "-c", WAITS]) as (_, id):
-        keeper = log.state(f"process/{id}").start.keeper
+        keeper = log._ledger.load(f"process/{id}").state.start.keeper
     wait_for(lambda: not is_alive(keeper))
     events = list(log.read())
     (planned,) = json.loads(cli("recover", "--dry-run", "--json").stdout)["incidents"]
@@ -174,7 +184,7 @@ def test_a_dry_run_foretells_the_result_and_keeps_the_evidence(cli, log):
 
 def test_stopping_a_crashed_run_does_not_pass_the_crash_off_as_a_cancellation(cli, log):
     with running(cli, log, ["sh", "-c", WAITS]) as (_, id):
-        keeper = log.state(f"process/{id}").start.keeper
+        keeper = log._ledger.load(f"process/{id}").state.start.keeper
     wait_for(lambda: not is_alive(keeper))
     run = log.stop(id)
     assert (run.status, run.failure_class) == ("lost", "infrastructure")

@@ -68,7 +68,7 @@ def is_alive(who):
 
 def kill_with_keeper(log, process, id):
     """Neither gets to act on the other's death."""
-    keeper = log.state(f"process/{id}").start.keeper
+    keeper = log._ledger.load(f"process/{id}").state.start.keeper
     signal_recorded(keeper, signal.SIGSTOP)
     process.kill()
     process.wait()
