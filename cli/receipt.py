@@ -29,13 +29,21 @@ def check(
     file: Annotated[FileBinaryRead, Argument(help="The receipt, or - for stdin.")],
     public_key: Annotated[FileBinaryRead, Option(metavar="PEM", help="One or more keys that you trust.")],
     workspace: Annotated[str | None, Option(metavar="DIR", help="Also check that this is the tree verified.")] = None,
+    objective_digest: Annotated[
+        str | None, Option(metavar="DIGEST", help="Accept only this frozen objective. 16 digits are enough.")
+    ] = None,
 ) -> int:
     """Check a receipt. It needs no log. Exits 0 only for an authentic pass."""
     from ..commands.signing import check_receipt
     from ..projections.receipts import MAX_BYTES
 
-    own = [file.name, public_key.name]
-    result = check_receipt(file.read(MAX_BYTES + 1), public_key.read(_MAX_KEY_BYTES), workspace=workspace, ignore=own)
+    result = check_receipt(
+        file.read(MAX_BYTES + 1),
+        public_key.read(_MAX_KEY_BYTES),
+        workspace=workspace,
+        objective_digest=objective_digest,
+        ignore=[file.name, public_key.name],
+    )
     call.show(result, lambda: _print_check(result))
     return 0 if result.valid else 1
 

@@ -1,11 +1,12 @@
 """`evlog verify`, `assess`, `progress` and `pursue`."""
 
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from ..commands.handle.objectives import MAX_ATTEMPTS
 from ..eventstore.errors import command as command_line
+from ..projections.isolation import Isolation
 from . import render
 from .app import call, command
 
@@ -24,7 +25,7 @@ _ADVICE = {
     "tree_changed": "If the checks are meant to write those files, list them in the plan's expected_outputs.",
 }
 _NEXT = {
-    "done": "nothing; every criterion is proven. For the proof: evlog receipt export {name}",
+    "done": "nothing; every criterion is proven. {proof}",
     "verify": "evlog verify {name}",
     "repair": "mend what fails, then: evlog verify {name}",
     "review": "a reviewer's assessment: evlog assess {name} goal --passed --method ... --observed ... --evidence ...",
@@ -113,7 +114,15 @@ def _print_progress(progress: "Progress") -> None:
     )
     if not progress.tree_is_current:
         render.say("\nThe workspace cannot be read here, so this is about the tree of the newest attempt.")
-    render.say(f"\nNext: {_NEXT[progress.next_action].format(name=progress.objective)}")
+    render.say(f"\nNext: {_NEXT[progress.next_action].format(name=progress.objective, proof=_proof(progress))}")
+
+
+def _proof(progress: "Progress") -> str:
+    if assessed := [cell.id for cell in progress.criteria if cell.reason == "independent_assessment"]:
+        return f"No receipt covers the assessment of: {', '.join(assessed)}"
+    of_tree = [a for a in progress.attempts if (a.version, a.tree) == (progress.version, progress.tree)]
+    older = ["--attempt", of_tree[-1].attempt] if of_tree and of_tree[-1] != progress.attempts[-1] else []
+    return f"For the proof: {command_line('receipt', 'export', progress.objective, *older)}"
 
 
 @command("pursue", "evlog pursue fix-parser -- claude -p 'Do what {feedback} says'")
@@ -123,9 +132,7 @@ def pursue(
     max_attempts: Annotated[int, Option(metavar="N", min=1, help="Rounds at most.")] = MAX_ATTEMPTS,
     timeout: Annotated[float | None, Option(metavar="S", help="For each run of the agent.")] = None,
     idle_timeout: Annotated[float | None, Option(metavar="S", help="End a run after this long without output.")] = None,
-    isolation: Annotated[
-        Literal["required", "preferred", "off"], Option(help="For the agent. It keeps its network and settings.")
-    ] = "preferred",
+    isolation: Annotated[Isolation, Option(help="For the agent. It keeps its network and settings.")] = "preferred",
     writable: Annotated[list[str] | None, Option(metavar="PATH", help="Also writable for the agent.")] = None,
 ) -> int:
     """Run an agent, verify, tell it what is unproven, and repeat. Exits 0 only once all is proven."""

@@ -3,14 +3,12 @@
 import json
 import shlex
 
-from ..projections import receipts, runs
-from ..projections.archives import content_of
+from ..projections import objectives, receipts, runs
 from ..projections.plan import CommandRecipe
 from ..projections.progress import Progress
 from ..projections.stream import type_of
 from .objective import Current
 from .transact import Ledger
-from .verify import receipt_of
 
 _EXCERPT_BYTES = 4000
 _ADVICE = {
@@ -21,7 +19,9 @@ _ADVICE = {
 
 def feedback(ledger: Ledger, current: Current, progress: Progress) -> str:
     lines = [f"# Goal\n\n{current.plan.goal}\n", f"Proven so far: {', '.join(progress.proven) or 'nothing'}.\n"]
-    last = receipts.unseal(receipt_of(ledger, current.name), None) if current.state.attempts else None
+    attempts = current.state.attempts
+    kept = objectives.content_if_kept(ledger.store, current.stream, attempts[-1].revision) if attempts else None
+    last = receipts.unseal(kept, None) if kept else None
     is_current = last and (last.version, last.tree) == (progress.version, progress.tree)
     seen = {criterion.id: criterion for criterion in last.criteria} if last and is_current else {}
     recipes = {recipe.criterion_id: recipe for recipe in current.plan.recipes}
@@ -55,6 +55,8 @@ def _objection(ledger: Ledger, current: Current, criterion: str) -> list[str]:
     if not about or reviews[about[-1]].passed:
         return []
     rows = [row for row in ledger.store.read(current.stream) if row.type == type_of(reviews[0])]
-    account = json.loads(content_of(ledger.store, rows[about[-1]]))
+    if not (kept := ledger.store.content(rows[about[-1]])):
+        return ["The last review failed it. Its account is no longer kept."]
+    account = json.loads(kept)
     evidence = ", ".join(account["evidence"])
     return [f"The last review failed it ({account['method']}): {account['observed']}", f"Its evidence: {evidence}"]

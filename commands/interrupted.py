@@ -4,7 +4,7 @@ from functools import partial
 
 from ..eventstore.errors import Refused, command
 from ..projections.stream import Fact
-from ..projections.streams.objective import Concluded, Objective, Paused
+from ..projections.streams.objective import Abandoned, Objective, Paused
 from ..projections.streams.process import Process
 from ..projections.streams.verification import OUTCOMES, Interrupted, Resolved, Withdrawn, Workspace
 from .effects import identity
@@ -47,16 +47,16 @@ def recover_verification(ledger: Ledger, stream: str, dry_run: bool) -> Incident
     incident = partial(Incident, stream=stream, in_flight=in_flight)
     would = "would record" if dry_run else "recorded"
     action = "nothing"
+    owner = identity.presence(as_identity(claim.owner), claim.host)
+    checks = [ledger.load(run).state for run in claim.runs]  # Read after the owner was seen dead, these are final.
     if not workspace.interrupted:
-        owner = identity.presence(as_identity(claim.owner), claim.host)
-        checks = [ledger.load(run).state for run in claim.runs]
         # An owner that lost its check has given up, even if its process lives on.
         gave_up = any(check.unkillable or (check.end and check.end.ran is None) for check in checks)
         if owner in _NOT_OURS and not (owner == "alive" and gave_up):
             return _left_alone(stream, in_flight, owner)
         if not dry_run and any(check.is_present for check in checks):
             unknown = "when its check will end; settle that run first, then recover again"
-            return incident(status="unknown", found="its check may still run", action="nothing", unknown=unknown)
+            return incident(status="unknown", found=_found(checks), action="nothing", unknown=unknown)
         if not any(map(may_have_run, checks)):
             if not dry_run:
                 _record_if_unchanged(ledger, stream, workspace, Withdrawn("no_check_ran"))
@@ -66,11 +66,19 @@ def recover_verification(ledger: Ledger, stream: str, dry_run: bool) -> Incident
         action = f"{would} it as interrupted"
     return incident(
         status="unknown",
-        found="its owner is gone, and no check of it runs any more",
+        found=_found(checks),
         action=action,
         unknown="its result, and what its checks did to the workspace",
         resolve=choices(stream, OUTCOMES),
     )
+
+
+def _found(checks: list[Process]) -> str:
+    if any(check.is_present for check in checks):
+        return "its check may still run"
+    if any(check.start and not check.end for check in checks):
+        return "its check was not seen to end, and a person resolved that run"
+    return "it has no result, and no check of it runs any more"
 
 
 def resolve_verification(ledger: Ledger, stream: str, outcome: str, note: bytes | None) -> None:
@@ -107,11 +115,15 @@ def recover_pursuit(ledger: Ledger, stream: str, dry_run: bool) -> Incident:
 
 def resolve_pursuit(ledger: Ledger, stream: str, outcome: str, note: bytes | None) -> None:
     check_choice(stream, outcome, OUTCOMES)
-    pursuit = ledger.load(stream).state.pursuit
-    if (owner := identity.presence(as_identity(pursuit.by.owner), pursuit.by.host)) == "alive":
-        message = f"{stream} is being pursued by process {pursuit.by.owner.pid}."
-        raise Refused("resolve.too_early", message, "Find its agent, and stop that: evlog ps")
-    # Once the pursuit is over, nothing tells its agent from a person, or keeps a second agent from starting.
-    if owner != "out_of_sight" and pursuit.run and ledger.load(pursuit.run).state.is_present:
-        raise Refused("resolve.too_early", f"The agent of {stream} may still run.", "First run: evlog recover")
-    ledger.record(stream, Concluded(outcome), content=note)
+
+    def decide(transaction: Transaction) -> None:
+        if pursuit := transaction.state(stream).pursuit:
+            if (owner := identity.presence(as_identity(pursuit.by.owner), pursuit.by.host)) == "alive":
+                message = f"{stream} is being pursued by process {pursuit.by.owner.pid}."
+                raise Refused("resolve.too_early", message, "Find its agent, and stop that: evlog ps")
+            # Once the pursuit is over, nothing tells its agent from a person, or keeps a second agent from starting.
+            if owner != "out_of_sight" and pursuit.run and transaction.state(pursuit.run).is_present:
+                raise Refused("resolve.too_early", f"The agent of {stream} may still run.", "First run: evlog recover")
+        transaction.record(stream, Abandoned(identity.this_user()), note)
+
+    ledger.transact(decide)

@@ -4,29 +4,25 @@ import os
 import tempfile
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Literal
 
 import msgspec
 
 from ..eventstore.errors import BadInput, Error, Refused, Unknown
 from ..projections import runs
-from ..projections.plan import GOAL
-from ..projections.progress import Progress
+from ..projections.progress import Progress, pursuit_outcome
 from ..projections.receipts import Verification
-from ..projections.streams.objective import Concluded, Objective, Paused, Pursued, Round
+from ..projections.streams.objective import Concluded, Objective, Outcome, Paused, Pursued, Round
 from ..projections.streams.process import Who
 from . import interrupted, processes, signing
 from .effects import identity
+from .effects.client_folders import FOLDERS
 from .feedback import feedback
 from .objective import Current
 from .run import RunOptions, Supervisor, new_stream
 from .transact import Transaction
 from .verify import refuse_if_owned, verify
 
-Outcome = Literal["proven", "stalled", "out_of_attempts", "needs_review", "objective_amended", "agent_stopped"]
 PLACEHOLDER = "{feedback}"
-_SETTINGS = (".claude", ".claude.json", ".codex", ".gemini")
-_SETTINGS_VARIABLES = ("CLAUDE_CONFIG_DIR", "CODEX_HOME")
 
 
 class Pursuit(msgspec.Struct, frozen=True, kw_only=True):
@@ -54,8 +50,8 @@ def pursue(
         while True:
             current = Current(ledger, current.name)
             progress = current.progress()
-            outcome = _outcome(current, progress, max_attempts) or _round(supervisor, current, progress, argv, options)
-            if outcome:
+            outcome = pursuit_outcome(current.state, progress, max_attempts)
+            if outcome := outcome or _round(supervisor, current, progress, argv, options):
                 state: Objective = ledger.load(current.stream).state
                 ledger.record(current.stream, Concluded(outcome))
                 rounds = state.pursuit.rounds if state.pursuit else 0
@@ -92,21 +88,6 @@ def _take_up(supervisor: Supervisor, current: Current) -> None:
     ledger.transact(decide)
 
 
-def _outcome(current: Current, progress: Progress, max_attempts: int) -> Outcome | None:
-    pursuit = current.state.pursuit
-    if pursuit is None or pursuit.by.digest != current.frozen.digest:
-        return "objective_amended"
-    if not pursuit.verified:
-        return None
-    if not progress.unproven and progress.tree_is_current:
-        return "proven"
-    if current.frozen.reviewer and progress.unproven == [GOAL] and progress.criteria[-1].status != "failed":
-        return "needs_review"
-    if progress.stalled:
-        return "stalled"
-    return "out_of_attempts" if pursuit.rounds >= max_attempts else None
-
-
 def _round(
     supervisor: Supervisor, current: Current, progress: Progress, argv: Sequence[str], options: RunOptions
 ) -> Outcome | None:
@@ -141,5 +122,5 @@ def _refuse_if_unknown(supervisor: Supervisor, stream: str) -> None:
 
 def _agent_settings() -> list[str]:
     """Clients keep their login and their transcripts there."""
-    paths = [os.path.expanduser(f"~/{name}") for name in _SETTINGS]
-    return list(filter(os.path.exists, [*paths, *(os.environ.get(name, "") for name in _SETTINGS_VARIABLES)]))
+    paths = [*(client.path for client in FOLDERS), os.path.expanduser("~/.claude.json")]
+    return list(filter(os.path.exists, paths))

@@ -1,6 +1,7 @@
 """The signing key and its record in the log, and checking a receipt with no log at all."""
 
 import os
+import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -24,11 +25,10 @@ if TYPE_CHECKING:
 
 class ReceiptCheck(msgspec.Struct, frozen=True, kw_only=True):
     valid: bool
-    """It is authentic, it is a pass, and the workspace, if one was given, is the tree that passed."""
+    """It is authentic, and a pass, of the objective and for the workspace if those were given."""
     authentic: bool
     code: str
     reason: str
-    result: str | None = None
     workspace_matches: bool | None = None
     verification: Verification | None = None
 
@@ -106,22 +106,29 @@ def check_receipt(
     public_key: str | bytes,
     *,
     workspace: str | os.PathLike[str] | None = None,
+    objective_digest: str | None = None,
     ignore: Sequence[str | os.PathLike[str]] = (),
 ) -> ReceiptCheck:
     """Check a receipt against one or more PEM public keys. It needs no log.
 
+    `objective_digest`, or its first 16 digits or more, accepts only a receipt for that frozen objective.
     `ignore` names files that may have been put into the workspace since, such as the receipt itself.
     """
     trusted = trusted_keys(public_key)
     if workspace is not None and not os.path.isdir(workspace):
         raise BadInput("workspace.invalid", f"There is no folder {workspace}.", "Name the folder that was verified.")
+    if objective_digest is not None and not re.fullmatch("[0-9a-fA-F]{16,64}", objective_digest):
+        message = f"{objective_digest!r:.80} is not 16 to 64 hex digits of an objective's digest."
+        raise BadInput("usage", message, "See the digests: evlog objective list --json")
     try:
         signed = receipts.unseal(receipt, trusted)
     except receipts.InvalidReceipt as problem:
         return ReceiptCheck(valid=False, authentic=False, code=problem.code, reason=str(problem))
     matches = None if workspace is None else _is_tree(os.path.realpath(workspace), signed, ignore)
     code, reason = "receipt.passed", "it is authentic, and every check passed"
-    if signed.result != "passed":
+    if objective_digest and not signed.objective_digest.startswith(objective_digest.lower()):
+        code, reason = "receipt.other_objective", f"it is authentic, but for the objective {signed.objective_digest}"
+    elif signed.result != "passed":
         code, reason = "receipt.not_a_pass", f"it is authentic, but its result is {signed.result}"
     elif matches is False:
         code, reason = "receipt.other_tree", "it is an authentic pass, but for another tree than this workspace"
@@ -130,7 +137,6 @@ def check_receipt(
         authentic=True,
         code=code,
         reason=reason,
-        result=signed.result,
         workspace_matches=matches,
         verification=signed,
     )

@@ -8,7 +8,7 @@ from datetime import datetime
 import msgspec
 from msgspec.structs import replace
 
-from ..eventstore.errors import BadInput, Error, Refused, Unknown, command
+from ..eventstore.errors import Error, Refused, Unknown, command
 from ..eventstore.store import timestamp
 from ..projections import objectives, receipts
 from ..projections.plan import FileRecipe
@@ -26,15 +26,6 @@ from .run import Supervisor, new_stream
 from .transact import Ledger, Transaction
 
 
-def receipt_of(ledger: Ledger, name: str, attempt: int | None = None) -> bytes:
-    stream = objectives.find(ledger.store, name)
-    attempts = ledger.load(stream).state.attempts
-    if not attempts or not 1 <= (len(attempts) if attempt is None else attempt) <= len(attempts):
-        message = f"{stream} has {len(attempts)} receipts, counted from 1."
-        raise BadInput("receipt.unknown", message, f"Make one: {command('verify', name)}")
-    return objectives.content_at(ledger.store, stream, attempts[(attempt or 0) - 1].revision)
-
-
 def verify(supervisor: Supervisor, name: str, refresh: bool = False, ends_round: bool = False) -> Verification:
     """A pursuit's round is an attempt even if the agent changed nothing, so it always runs the checks."""
     ledger = supervisor.ledger
@@ -43,24 +34,21 @@ def verify(supervisor: Supervisor, name: str, refresh: bool = False, ends_round:
     supervisor.why_not_isolated(current.plan.isolation)
     signing.signing_key()  # Hours of checks should not end in a key that cannot sign.
     before = current.workspace.snapshot()
-    previous = _same_candidate(current.state, current.frozen.version, before.digest)
-    kept = previous and objectives.content_if_kept(ledger.store, current.stream, previous.revision)
-    if previous and isinstance(kept, bytes) and not ends_round:
-        earlier = receipts.unseal(kept, None)
-        if _still_holds(current, earlier, before):
-            age = supervisor.clock.time() - datetime.fromisoformat(earlier.at).timestamp()
-            if not refresh and 0 <= age < current.plan.fresh_seconds:
-                return replace(earlier, reused=True)
-            _refuse_past_cap(current, previous)
-    claim = _claim(ledger, current, before)
+    previous = current.state.to_refresh(current.frozen.version, before.digest)
+    if previous and not ends_round and (earlier := _reusable(supervisor, current, previous, before, refresh)):
+        return replace(earlier, reused=True)
+    owner, runs = Who(*identity.this_process()), tuple(new_stream() for _ in current.plan.recipes)
+    claim = Claimed(current.name, current.frozen.version, before.digest, identity.this_host(), owner, runs)
     try:
+        _claim(ledger, current.claims, claim)
         criteria = _run_checks(supervisor, current, claim)
-        criteria = _discount_changes(current, criteria, before)
+        after, tampered = current.workspace.snapshot(), current.workspace.tampered(current.contract)
+        moved = files.differences(before.files, after.files) + ["HEAD"] * (before.head != after.head)
+        criteria = [receipts.discounted(criterion, tampered, moved) for criterion in criteria]
         return _sign(supervisor, current, criteria, before, ends_round)
     except BaseException as error:
         with suppress(Error):  # If this fails too, the claim is left to recovery.
-            if not any(ledger.load(run).state.is_open for run in claim.runs):
-                ledger.record(current.claims, Withdrawn(getattr(error, "code", None) or type(error).__name__))
+            _withdraw(ledger, current.claims, claim, error)
         raise
 
 
@@ -79,46 +67,46 @@ def refuse_if_owned(stream: str, workspace: Workspace) -> None:
     raise Unknown("verification.result_unknown", message, "Run: evlog recover")
 
 
-def _same_candidate(objective: Objective, version: int, tree: str) -> Attempt | None:
-    """The newest attempt, if it came to a result for this very tree and version."""
-    if objective.attempts:
-        verified = objective.attempts[-1].verified
-        assessed = all(result.status != "unassessed" for result in verified.results)
-        if assessed and (verified.version, verified.tree) == (version, tree):
-            return objective.attempts[-1]
-    return None
-
-
-def _still_holds(current: Current, earlier: Verification, now: Snapshot) -> bool:
-    """The tree leaves out ignored files, but those may be protected, or be what a file recipe checks."""
-    file_recipes = [recipe for recipe in current.plan.recipes if isinstance(recipe, FileRecipe)]
-    return (
-        earlier.head == now.head
-        and not current.workspace.tampered(current.contract)
-        and all(checks.check_file(recipe, current.workspace) in earlier.criteria for recipe in file_recipes)
-    )
-
-
-def _refuse_past_cap(current: Current, previous: Attempt) -> None:
-    """Otherwise a flaky check could be run until it passes."""
+def _reusable(
+    supervisor: Supervisor, current: Current, previous: Attempt, now: Snapshot, refresh: bool
+) -> Verification | None:
+    """None if the checks may run again on the same tree. The cap keeps a flaky one from being run until it passes."""
+    kept = objectives.content_if_kept(supervisor.ledger.store, current.stream, previous.revision)
+    earlier = receipts.unseal(kept, None) if kept else None
+    # The tree leaves out ignored files, but those may be protected, or be what a file recipe checks.
+    checked = (checks.check_file(r, current.workspace) for r in current.plan.recipes if isinstance(r, FileRecipe))
+    if current.workspace.tampered(current.contract) or (earlier and any(c not in earlier.criteria for c in checked)):
+        return None
+    if earlier and earlier.git_head == now.head and not refresh:
+        age = supervisor.clock.time() - datetime.fromisoformat(earlier.at).timestamp()
+        if 0 <= age < current.plan.fresh_seconds:
+            return earlier
     if previous.verified.refreshes >= current.plan.max_refreshes:
         raise Refused(
             "verification.refresh_cap",
             f"This tree's receipt was refreshed {previous.verified.refreshes} times, the plan's limit.",
             f"Use it ({command('receipt', 'export', current.name)}), change the tree, or amend max_refreshes.",
         )
+    return None
 
 
-def _claim(ledger: Ledger, current: Current, before: Snapshot) -> Claimed:
-    owner, runs = Who(*identity.this_process()), tuple(new_stream() for _ in current.plan.recipes)
-    claim = Claimed(current.name, current.frozen.version, before.digest, identity.this_host(), owner, runs)
-
+def _claim(ledger: Ledger, stream: str, claim: Claimed) -> None:
     def decide(transaction: Transaction) -> None:
-        refuse_if_owned(current.claims, transaction.state(current.claims))
-        transaction.record(current.claims, claim)
+        refuse_if_owned(stream, transaction.state(stream))
+        transaction.record(stream, claim)
 
     ledger.transact(decide)
-    return claim
+
+
+def _withdraw(ledger: Ledger, stream: str, claim: Claimed, error: BaseException) -> None:
+    """Only if the claim landed and still stands, and no check of it may still run."""
+    other = "cancelled" if isinstance(error, KeyboardInterrupt | SystemExit) else "internal_error"
+
+    def decide(transaction: Transaction) -> None:
+        if transaction.state(stream).claim == claim and not any(transaction.state(run).is_open for run in claim.runs):
+            transaction.record(stream, Withdrawn(error.code if isinstance(error, Error) else other))
+
+    ledger.transact(decide)
 
 
 def _run_checks(supervisor: Supervisor, current: Current, claim: Claimed) -> list[Criterion]:
@@ -142,23 +130,6 @@ def _run_checks(supervisor: Supervisor, current: Current, claim: Claimed) -> lis
     return criteria
 
 
-def _discount_changes(current: Current, criteria: list[Criterion], before: Snapshot) -> list[Criterion]:
-    after, tampered = current.workspace.snapshot(), current.workspace.tampered(current.contract)
-    moved = files.differences(before.files, after.files) + ["HEAD"] * (before.head != after.head)
-    discounted = []
-    for criterion in criteria:
-        if criterion.status != "unassessed" and criterion.id in tampered:
-            criterion = _unassessed(criterion, "protected_paths_changed", tampered[criterion.id])
-        elif criterion.status == "passed" and moved:
-            criterion = _unassessed(criterion, "tree_changed", moved)
-        discounted.append(criterion)
-    return discounted
-
-
-def _unassessed(criterion: Criterion, reason: str, names: list[str]) -> Criterion:
-    return replace(criterion, status="unassessed", reason=reason, files=names[:LISTED_FILES])
-
-
 def _sign(
     supervisor: Supervisor, current: Current, criteria: list[Criterion], before: Snapshot, ends_round: bool
 ) -> Verification:
@@ -171,8 +142,8 @@ def _sign(
     def decide(transaction: Transaction) -> Verification:
         objective: Objective = transaction.state(current.stream)
         amended = objective.frozen != frozen
-        final = [_unassessed(criterion, "objective_amended", []) for criterion in criteria] if amended else criteria
-        previous = _same_candidate(objective, frozen.version, before.digest)
+        final = [receipts.unassessed(c, "objective_amended") for c in criteria] if amended else criteria
+        previous = objective.to_refresh(frozen.version, before.digest)
         linked = objectives.content_if_kept(store, current.stream, previous.revision) if previous else None
         verification = Verification(
             result=receipts.overall(criterion.status for criterion in final),
@@ -183,7 +154,7 @@ def _sign(
             recipes=recipes,
             review_required=frozen.reviewer,
             attempt=len(objective.attempts) + 1,
-            head=before.head,
+            git_head=before.head,
             tree=before.digest,
             left_out=current.workspace.left_out,
             actor=identity.this_user(),
@@ -196,7 +167,7 @@ def _sign(
         signing.note_key(transaction, key)
         refreshes = previous.verified.refreshes + 1 if previous else 0
         fact = Verified(
-            verification.attempt, frozen.version, before.digest, verification.results(), refreshes, ends_round
+            verification.attempt, frozen.version, before.digest, receipts.results(final), refreshes, ends_round
         )
         transaction.record(current.stream, fact, receipts.seal(verification, keys.public_bytes(key), key.sign))
         transaction.record(current.claims, Finished())

@@ -25,7 +25,7 @@ def looking() -> Iterator[None]:
     try:
         yield
     except files.Unreadable as error:
-        hint = "Mend that and try again. If the workspace has moved, run there: evlog objective amend PLAN"
+        hint = "Mend that and try again. If the workspace has moved, run there: evlog objective amend PLAN --reason WHY"
         raise Failure("workspace.unreadable", f"The workspace cannot be read: {error}.", hint) from None
 
 

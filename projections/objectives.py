@@ -1,14 +1,14 @@
-"""What was frozen with an objective."""
+"""The content of an objective's events: what was frozen, and its receipts."""
 
 import msgspec
 
-from ..eventstore.errors import BadInput, damaged
+from ..eventstore.errors import BadInput, Refused, command, damaged
 from ..eventstore.store import Store
 from .archives import content_of
-from .loading import complete
+from .loading import complete, load
 from .plan import Plan
 from .protection import Protection
-from .streams.objective import Objective
+from .streams.objective import OBJECTIVE, Objective
 
 
 class Baseline(msgspec.Struct, frozen=True):
@@ -46,4 +46,18 @@ def content_if_kept(store: Store, stream: str, revision: int) -> bytes | None:
 
 
 def contract_of(store: Store, stream: str, objective: Objective) -> Contract:
-    return msgspec.json.decode(content_at(store, stream, objective.frozen_at), type=Contract)
+    try:
+        return msgspec.json.decode(content_at(store, stream, objective.frozen_at), type=Contract)
+    except msgspec.DecodeError as error:
+        message = f"The frozen plan of {stream} cannot be read: {error}."
+        raise Refused("stream.unreadable", message, "Upgrade evlog, or amend the objective with this one.") from None
+
+
+def receipt_of(store: Store, name: str, attempt: int | None) -> bytes:
+    """By default the newest."""
+    stream = find(store, name)
+    attempts = load(store, OBJECTIVE, stream).state.attempts
+    if not attempts or not 1 <= (len(attempts) if attempt is None else attempt) <= len(attempts):
+        message = f"{stream} has {len(attempts)} receipts, counted from 1."
+        raise BadInput("receipt.unknown", message, f"Make one: {command('verify', name)}")
+    return content_at(store, stream, attempts[(attempt or 0) - 1].revision)

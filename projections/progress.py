@@ -6,7 +6,7 @@ from typing import Literal
 import msgspec
 
 from .plan import GOAL
-from .streams.objective import Frozen, Objective, Verified
+from .streams.objective import Frozen, Objective, Outcome, Verified
 
 Standing = Literal["proven", "failed", "insufficient_evidence"]
 NextAction = Literal["done", "verify", "repair", "review", "restore_assessment", "reassess_approach"]
@@ -162,4 +162,25 @@ def _next_action(cells: list[Cell], stalled: bool, blind: int, reviewer: bool) -
         return "restore_assessment"
     if any(cell.status == "failed" or cell.reason == "protected_paths_changed" for cell in unproven):
         return "repair"
-    return "review" if reviewer and [cell.id for cell in unproven] == [GOAL] else "verify"
+    return "review" if _awaits_review(cells, reviewer) else "verify"
+
+
+def _awaits_review(cells: list[Cell], reviewer: bool) -> bool:
+    unproven = [(cell.id, cell.status) for cell in cells if cell.status != "proven"]
+    return reviewer and unproven == [(GOAL, "insufficient_evidence")]
+
+
+def pursuit_outcome(objective: Objective, now: Progress, max_attempts: int) -> Outcome | None:
+    """None while the pursuit has to go on."""
+    pursuit, frozen = objective.pursuit, objective.frozen
+    if pursuit is None or frozen is None or pursuit.by.digest != frozen.digest:
+        return "objective_amended"
+    if not pursuit.verified:
+        return None
+    if not now.unproven and now.tree_is_current:
+        return "proven"
+    if _awaits_review(now.criteria, frozen.reviewer):
+        return "needs_review"
+    if now.stalled:
+        return "stalled"
+    return "out_of_attempts" if pursuit.rounds >= max_attempts else None

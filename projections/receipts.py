@@ -3,10 +3,11 @@
 import base64
 import hashlib
 import json
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import msgspec
+from msgspec.structs import asdict, replace
 
 from ..eventstore.checkpoint import signature_holds
 from .streams.objective import Result, Status, Verified
@@ -14,6 +15,8 @@ from .streams.objective import Result, Status, Verified
 PAYLOAD_TYPE = "application/vnd.in-toto+json"
 STATEMENT_TYPE = "https://in-toto.io/Statement/v1"
 PREDICATE_TYPE = "https://in-toto.io/attestation/test-result/v0.1"
+FORMAT = 1
+"""Of the predicate's `evlog` part. An added field keeps it, and a field that changes its meaning raises it."""
 MAX_BYTES = 16 << 20
 LISTED_FILES = 50
 
@@ -51,7 +54,7 @@ class Verification(msgspec.Struct, frozen=True, kw_only=True):
     review_required: bool
     """The goal also needs a reviewer's assessment, which no receipt covers."""
     attempt: int
-    head: str | None
+    git_head: str | None
     tree: str
     left_out: list[str]
     """Patterns of the files that are not part of `tree`."""
@@ -63,10 +66,7 @@ class Verification(msgspec.Struct, frozen=True, kw_only=True):
     refresh_of: str | None = None
     """The SHA-256 of the previous receipt, if that was for the same tree."""
     reused: bool = False
-    """A fresh receipt was returned, and nothing ran."""
-
-    def results(self) -> tuple[Result, ...]:
-        return tuple(Result(criterion.id, criterion.status, criterion.reason) for criterion in self.criteria)
+    """A fresh receipt was returned, and nothing ran. This alone is not signed."""
 
 
 class InvalidReceipt(Exception):
@@ -91,6 +91,23 @@ def overall(statuses: Iterable[Status]) -> Status:
     return "failed" if "failed" in found else "passed" if found == {"passed"} else "unassessed"
 
 
+def results(criteria: Iterable[Criterion]) -> tuple[Result, ...]:
+    return tuple(Result(criterion.id, criterion.status, criterion.reason) for criterion in criteria)
+
+
+def unassessed(criterion: Criterion, reason: str, files: Sequence[str] = ()) -> Criterion:
+    return replace(criterion, status="unassessed", reason=reason, files=list(files[:LISTED_FILES]))
+
+
+def discounted(criterion: Criterion, tampered: Mapping[str, list[str]], moved: list[str]) -> Criterion:
+    """What a result is worth, given the protected files that differ now and what moved while the checks ran."""
+    if criterion.status != "unassessed" and criterion.id in tampered:
+        return unassessed(criterion, "protected_paths_changed", tampered[criterion.id])
+    if criterion.status == "passed" and moved:
+        return unassessed(criterion, "tree_changed", moved)
+    return criterion
+
+
 def key_id(public_key: bytes) -> str:
     return hashlib.sha256(public_key).hexdigest()
 
@@ -99,7 +116,8 @@ def seal(verification: Verification, public_key: bytes, sign: Callable[[bytes], 
     def named(status: Status) -> list[str]:
         return [criterion.id for criterion in verification.criteria if criterion.status == status]
 
-    commit = {"gitCommit": verification.head} if verification.head else {}
+    fields = {name: value for name, value in asdict(verification).items() if name != "reused"}
+    commit = {"gitCommit": verification.git_head} if verification.git_head else {}
     statement = {
         "_type": STATEMENT_TYPE,
         # HEAD is an annotation and not a digest: the tree that was checked may differ from that commit's.
@@ -111,7 +129,7 @@ def seal(verification: Verification, public_key: bytes, sign: Callable[[bytes], 
             "configuration": [{"name": verification.objective, "digest": {"sha256": verification.objective_digest}}],
             "passedTests": named("passed"),
             "failedTests": named("failed"),
-            "evlog": verification,
+            "evlog": {"format": FORMAT, **fields},
         },
     }
     payload = msgspec.json.encode(statement)
@@ -133,8 +151,10 @@ def unseal(receipt: bytes, public_keys: Sequence[bytes] | None) -> Verification:
         ):
             raise InvalidReceipt("receipt.bad_signature", _why_unsigned(envelope, public_keys))
         match json.loads(payload):
-            case {"_type": kind, "predicateType": predicate, "predicate": {"evlog": fields}}:
+            case {"_type": kind, "predicateType": predicate, "predicate": {"evlog": {"format": int(number), **fields}}}:
                 if (envelope.payload_type, kind, predicate) == (PAYLOAD_TYPE, STATEMENT_TYPE, PREDICATE_TYPE):
+                    if number != FORMAT:
+                        raise InvalidReceipt("receipt.unsupported", f"its format, {number}, needs a later evlog")
                     return msgspec.convert(fields, Verification)
         raise ValueError("it holds another kind of statement")
     except (ValueError, RecursionError, msgspec.ValidationError) as error:
@@ -147,7 +167,7 @@ def disagreement(receipt: bytes, stream: str, fact: Verified, keys: Iterable[str
         signed = unseal(receipt, [bytes.fromhex(key) for key in keys if _is_key(key)])
     except InvalidReceipt as problem:
         return problem
-    said = (f"objective/{signed.objective}", signed.attempt, signed.version, signed.tree, signed.results())
+    said = (f"objective/{signed.objective}", signed.attempt, signed.version, signed.tree, results(signed.criteria))
     if said != (stream, fact.attempt, fact.version, fact.tree, fact.results):
         return InvalidReceipt("receipt.mismatch", "it does not say what its event says")
     return None

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING
 from .base import Handle, StrPath
 
 if TYPE_CHECKING:
+    from ...projections.isolation import Isolation
     from ...projections.progress import Progress
     from ...projections.receipts import Verification
     from ...projections.runs import Run
     from ..objective import FrozenObjective
     from ..pursue import Pursuit
-    from ..run import Isolation
 
 MAX_ATTEMPTS = 10
 
@@ -101,9 +101,9 @@ class ObjectiveMethods(Handle):
 
     def receipt(self, name: str, *, attempt: int | None = None) -> bytes:
         """A signed receipt, by default the newest."""
-        from ..verify import receipt_of
+        from ...projections.objectives import receipt_of
 
-        return receipt_of(self._ledger, name, attempt)
+        return receipt_of(self._store, name, attempt)
 
     def public_keys(self) -> list[str]:
         """Every key on this log's record, in PEM, oldest first."""

@@ -8,6 +8,7 @@ from ..stream import Fact, State, StreamType
 from .process import Who
 
 Status = Literal["passed", "failed", "unassessed"]
+Outcome = Literal["proven", "stalled", "out_of_attempts", "needs_review", "objective_amended", "agent_stopped"]
 
 
 class Frozen(Fact, tag="objective.frozen.v1"):
@@ -70,10 +71,16 @@ class Paused(Fact, tag="objective.paused.v1"):
 
 
 class Concluded(Fact, tag="objective.concluded.v1"):
-    outcome: str
+    outcome: Outcome
 
 
-ObjectiveFact = Frozen | Verified | Assessed | Pursued | Round | Paused | Concluded
+class Abandoned(Fact, tag="objective.abandoned.v1"):
+    """A person's decision that a pursuit whose owner is gone, or out of sight, is over."""
+
+    actor: str
+
+
+ObjectiveFact = Frozen | Verified | Assessed | Pursued | Round | Paused | Concluded | Abandoned
 
 
 class Attempt(State):
@@ -100,6 +107,15 @@ class Objective(State):
     pursuit: Pursuit | None = None
     fresh_start: int = 0
     """How many attempts came before the newest pursuit. They do not count towards its stall."""
+
+    def to_refresh(self, version: int, tree: str) -> Attempt | None:
+        """The newest attempt, if it came to a result for this very tree and version."""
+        if self.attempts:
+            verified = self.attempts[-1].verified
+            assessed = all(result.status != "unassessed" for result in verified.results)
+            if assessed and (verified.version, verified.tree) == (version, tree):
+                return self.attempts[-1]
+        return None
 
 
 def evolve(objective: Objective, fact: ObjectiveFact) -> Objective:
@@ -150,7 +166,7 @@ def violation(objective: Objective, fact: ObjectiveFact) -> str | None:
             return "objective.not_the_pinned_one"
         case Round() | Paused() if not pursuit or pursuit.paused:
             return "objective.not_pursued"
-        case Concluded() if not pursuit:
+        case Concluded() | Abandoned() if not pursuit:
             return "objective.not_pursued"
     return None
 

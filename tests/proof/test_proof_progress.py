@@ -1,6 +1,7 @@
 """What counts as proven, as a failure, and as a stall."""
 
 import pytest
+from msgspec.structs import replace
 from proving import Project, reasons
 
 import evlog
@@ -51,7 +52,7 @@ def test_an_assessment_needs_its_account_and_a_criterion(project, log):
     for criterion, account in [("a", {"method": " "}), ("a", {"observed": ""}), ("a", {"evidence": []}), ("goal", {})]:
         with pytest.raises(evlog.BadInput):
             project.assess(criterion, **account)
-    assert log.state("objective/job").assessments == ()
+    assert log._ledger.load("objective/job").state.assessments == ()
 
 
 def test_a_failure_from_either_source_outranks_a_pass(project):
@@ -124,3 +125,28 @@ def test_an_erased_objective_is_left_out_of_the_list(project, log):
     assert [frozen.name for frozen in log.objectives()] == ["job"]
     log.erase("objective/job", reason="it held a secret")
     assert log.objectives() == []
+
+
+def test_progress_points_only_to_a_receipt_that_is_the_proof(cli, project):
+    def next_step():
+        return cli("progress", "job").stdout.decode().splitlines()[-1]
+
+    project.freeze()
+    project.assess("a")
+    assert next_step().endswith("No receipt covers the assessment of: a")
+    project.attempt("a")
+    project.attempt("b")
+    project.holds("a")
+    assert next_step().endswith("evlog receipt export job --attempt 1")
+
+
+def test_a_plan_that_a_later_evlog_froze_is_refused_with_a_code(project, log):
+    project.freeze()
+    (row,) = log._store.read("objective/job")
+    later = log._store.content(row).replace(b'"goal":', b'"budget":3,"goal":')
+    log._ledger.record(
+        "objective/job", replace(log._ledger.load("objective/job").state.frozen, version=2), content=later
+    )
+    with pytest.raises(evlog.Refused) as refusal:
+        log.progress("job")
+    assert refusal.value.code == "stream.unreadable"

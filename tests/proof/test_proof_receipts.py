@@ -18,7 +18,10 @@ from securesystemslib.signer import SSlibKey
 import evlog
 from evlog.commands import signing
 from evlog.commands.effects import keys
+from evlog.eventstore.records import Draft
 from evlog.projections import receipts
+from evlog.projections.stream import encode, type_of
+from evlog.projections.streams.log import KeyAdded
 
 
 @pytest.fixture
@@ -65,8 +68,9 @@ def test_a_receipt_is_an_in_toto_statement_that_binds_what_was_seen(project, log
     assert statement["subject"][0]["digest"] == {"sha256": log.progress("job").tree}
     assert (predicate["result"], predicate["passedTests"]) == ("PASSED", ["a"])
     assert predicate["configuration"] == [{"name": "job", "digest": {"sha256": project.frozen.digest}}]
+    assert bound["format"] == 1 and "reused" not in bound
     assert (bound["version"], bound["attempt"], bound["recipes"]) == (1, 1, project.frozen.recipes)
-    assert bound["head"] == project.git("rev-parse", "HEAD").strip()
+    assert bound["git_head"] == project.git("rev-parse", "HEAD").strip()
     assert bound["actor"] and bound["host"] and bound["criteria"][0]["isolation"] == "host, not isolated"
     (run,) = log.runs(all=True)
     *_, last = log.read(f"process/{run.id}")
@@ -80,7 +84,8 @@ def test_an_edit_and_another_key_each_fail_for_their_own_reason(project, log):
     edited = evlog.check_receipt(forged, evlog.public_key())
     foreign = evlog.check_receipt(failed, keys.to_pem(keys.public_bytes(keys.generate())))
     for check in (edited, foreign):
-        assert (check.valid, check.authentic, check.code, check.result) == (False, False, "receipt.bad_signature", None)
+        assert (check.valid, check.authentic, check.code) == (False, False, "receipt.bad_signature")
+        assert check.verification is None
     assert edited.reason == "it was edited after it was signed"
     assert foreign.reason == "it names another key as its signer"
 
@@ -156,11 +161,35 @@ def test_receipt_check_needs_no_log_and_exits_0_only_for_an_authentic_pass(cli, 
     assert not nowhere.exists()
 
 
+def test_a_pinned_digest_refuses_a_pass_of_another_objective(cli, project, log, receipt):
+    pem, pinned = evlog.public_key(), project.frozen.digest
+    for digest in (pinned, pinned[:16], pinned.upper()):
+        assert evlog.check_receipt(receipt, pem, objective_digest=digest).valid
+    for digest in ("", pinned[:15], "job", pinned + "0"):
+        with pytest.raises(evlog.BadInput):
+            evlog.check_receipt(receipt, pem, objective_digest=digest)
+    project.amend(script="true")
+    assert log.verify("job").result == "passed"
+    (cli.cwd / "k.pem").write_text(pem)
+    options = ("--public-key", "k.pem", "--objective-digest", pinned)
+    easier = cli.json("receipt", "check", "-", *options, input=log.receipt("job"), status=1)
+    assert (easier["authentic"], easier["code"]) == (True, "receipt.other_objective")
+
+
+def test_a_receipt_of_a_later_format_is_not_misread(receipt, monkeypatch):
+    key, signed = signing.signing_key(), receipts.unseal(receipt, None)
+    with monkeypatch.context() as later:
+        later.setattr(receipts, "FORMAT", 2)
+        receipt = receipts.seal(signed, keys.public_bytes(key), key.sign)
+    check = evlog.check_receipt(receipt, evlog.public_key())
+    assert (check.valid, check.code) == (False, "receipt.unsupported")
+
+
 def test_an_unassessed_result_is_no_pass(project, log):
     (project.path / "guarded").write_text("edited")
     log.verify("job")
     check = evlog.check_receipt(log.receipt("job"), evlog.public_key())
-    assert (check.authentic, check.valid, check.result) == (True, False, "unassessed")
+    assert (check.authentic, check.valid, check.verification.result) == (True, False, "unassessed")
     assert json.loads(payload_of(log.receipt("job")))["predicate"]["result"] == "FAILED"
 
 
@@ -219,7 +248,18 @@ def test_replay_finds_a_forged_receipt_in_a_sound_chain(log, receipt, forgery, c
     if forgery == "other results":
         signed = replace(signed, criteria=[replace(signed.criteria[0], status="failed")])
     content = {"copied": receipt, "absent": None}.get(forgery, receipts.seal(signed, keys.public_bytes(key), key.sign))
-    fact = replace(log.state("objective/job").attempts[0].verified, attempt=2)
+    fact = replace(log._ledger.load("objective/job").state.attempts[0].verified, attempt=2)
     log._ledger.record("objective/job", fact, content=content)
     audit = log.replay()
     assert (audit.verdict, [finding.code for finding in audit.findings]) == ("violations", [code])
+
+
+def test_a_retired_key_stays_retired_if_it_is_put_on_record_again(project, log):
+    old = signing.signing_key()
+    log.rotate_key()
+    log.verify("job")
+    log._store.commit([Draft("log/keys", type_of(KeyAdded), encode(KeyAdded(keys.public_bytes(old).hex(), "here")))])
+    signed = replace(receipts.unseal(log.receipt("job"), None), attempt=2)
+    fact = replace(log._ledger.load("objective/job").state.attempts[0].verified, attempt=2)
+    log._ledger.record("objective/job", fact, content=receipts.seal(signed, keys.public_bytes(old), old.sign))
+    assert "receipt.bad_signature" in [finding.code for finding in log.replay().findings]

@@ -173,6 +173,16 @@ def test_reuse_refresh_and_its_cap(project, tmp_path):
     assert project.write({".git/info/exclude": "*", "conftest.py": ""}).verdicts() == [tampered("conftest.py")]
 
 
+def test_a_commit_of_the_same_tree_does_not_lift_the_cap(project):
+    project.commit(CALC).freeze(command("true"), max_refreshes=1)
+    for refreshed in (False, True):
+        verification = project.verify()
+        assert (verification.reused, bool(verification.refresh_of)) == (False, refreshed)
+        project.git("commit", "--allow-empty", "-m", "Nothing")
+    with pytest.raises(evlog.Refused, match="the plan's limit"):
+        project.verify()
+
+
 def test_a_receipt_that_is_no_longer_fresh_is_refreshed(project):
     project.freeze(command("true"), fresh_seconds=0)
     assert [project.verify().attempt for _ in range(2)] == [1, 2]
@@ -197,7 +207,7 @@ def test_every_kind_of_workspace_notices_every_kind_of_file(project, tmp_path, k
     project.freeze(command('for f in lib/*; do [ -L "$f" ] || echo >> "$f"; done; ln -sf other lib/link'))
     verification = project.verify()
     expected = {*names[:2], "lib/\\xff", "lib/big", "lib/link"} | ({"lib/a"} if kind == "submodule" else set())
-    assert (verification.head, set(verification.criteria[0].files)) == (head, expected)
+    assert (verification.git_head, set(verification.criteria[0].files)) == (head, expected)
 
 
 def test_a_check_may_print_50_megabytes_and_its_end_is_kept(project, cli):
