@@ -1,9 +1,10 @@
 """`evlog context`."""
 
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
+from ..projections.streams.archive import Method
 from . import render
 from .app import call, command
 from .archive import ArchiveId
@@ -18,7 +19,7 @@ def context(
     window: Annotated[int, Option(metavar="N", help="The model's context window, in tokens.")],
     reserve: Annotated[int, Option(metavar="N", help="Tokens kept free for the response.")],
     input_tokens: Annotated[int | None, Option(metavar="N", help="Your own count. It is recorded.")] = None,
-    method: Annotated[Literal["provider", "runtime", "heuristic"], Option(help="How you counted.")] = "heuristic",
+    method: Annotated[Method, Option(help="How you counted.")] = "heuristic",
     trigger_ratio: Annotated[float | None, Option(metavar="R", help="Of the limit. Default: 0.5.")] = None,
 ) -> None:
     """Report how full a conversation's context is, and where each figure came from."""

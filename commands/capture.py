@@ -30,7 +30,7 @@ class Captured(msgspec.Struct, frozen=True, kw_only=True):
     held_back: int
     waiting_for: list[str]
     """The calls whose missing results hold the last messages back."""
-    unanswered_calls: list[str]
+    unanswered_call_ids: list[str]
     """Calls in the archive that have no result."""
     parts_at: int | None
     """If this capture began a new generation, the position of the first message that differs."""
@@ -105,7 +105,7 @@ class Capturer:
                 added=added,
                 held_back=len(history) - len(held.messages),
                 waiting_for=waiting,
-                unanswered_calls=[str(call.call_id) for call in held.pairing.unanswered],
+                unanswered_call_ids=[str(call.call_id) for call in held.pairing.unanswered],
                 parts_at=parts_at,
             )
 
@@ -116,7 +116,7 @@ class Capturer:
         if held is None or held.generation != len(archive.generations):
             held = _Held(len(archive.generations))
         # A file's archive holds no messages, and its rules refuse any.
-        if archive.source is None and held.size < archive.newest.size:
+        if archive.is_capture and held.size < archive.newest.size:
             store = self._ledger.store
             for fact, row in archives.pieces(store, stream, held.generation, held.size):
                 if fact.offset < archive.newest.size:

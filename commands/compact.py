@@ -1,12 +1,14 @@
 """Recording a caller's measurement of a conversation, or their summary of its start."""
 
+from typing import get_args
+
 import msgspec
 
 from ..eventstore.errors import BadInput, Refused
 from ..projections import context
 from ..projections.archives import Stored
-from ..projections.context import Method
-from ..projections.streams.archive import Archive, Compacted, Measured
+from ..projections.history import History, safe_cuts
+from ..projections.streams.archive import Archive, Compacted, Measured, Measurement, Method
 from .transact import Ledger, Transaction
 
 
@@ -19,14 +21,14 @@ class Compaction(msgspec.Struct, frozen=True):
 
 
 def measure(ledger: Ledger, stream: str, input_tokens: int, method: Method) -> None:
-    if not 0 <= input_tokens < context.TOO_MANY or method not in ("provider", "runtime", "heuristic"):
+    if not 0 <= input_tokens < context.TOO_MANY or method not in get_args(Method):
         message = "A measurement is a count of 0 or more, by the method provider, runtime or heuristic."
         raise BadInput("context.invalid", message, "See: evlog context --help")
 
     def decide(transaction: Transaction) -> None:
         newest = transaction.state(stream).newest
-        if (fact := Measured(input_tokens, method, newest.size, newest.version)) != newest.measurement:
-            transaction.record(stream, fact)
+        if Measurement(input_tokens, method, newest.size, newest.version) != newest.measurement:
+            transaction.record(stream, Measured(input_tokens, method))
 
     ledger.transact(decide)
 
@@ -36,10 +38,10 @@ def compact(ledger: Ledger, stream: str, summary: str, through: int | None) -> C
     if not summary.strip():
         raise BadInput("compact.invalid", "The summary is empty.", "Give it with --summary, or on stdin.")
     stored = Stored(ledger.store, stream)
-    history = context.messages_of(stored)
-    cuts = context.safe_cuts(history)
-    if through is not None and not 1 <= through <= len(history):
-        raise BadInput("compact.invalid", f"The archive has {len(history)} messages.", "Cover 1 or more of them.")
+    history = History(stored)
+    cuts, length = safe_cuts(history.messages), len(history.messages)
+    if through is not None and not 1 <= through <= length:
+        raise BadInput("compact.invalid", f"The archive has {length} messages.", "Cover 1 or more of them.")
     if not cuts or through not in (None, *cuts):
         before = [cut for cut in cuts if through is None or cut < through]
         hint = f"The nearest earlier cut is --through {before[-1]}." if before else "Capture the call's result first."
@@ -48,8 +50,8 @@ def compact(ledger: Ledger, stream: str, summary: str, through: int | None) -> C
 
     def decide(transaction: Transaction) -> int:
         archive: Archive = transaction.state(stream)
-        fact = Compacted(stored.number, archive.newest.version + 1, covers)
+        fact = Compacted(stored.number, archive.newest.version + 1, *history.cite(covers))
         transaction.record(stream, fact, summary.encode(errors="backslashreplace"))
         return fact.version
 
-    return Compaction(stream.partition("/")[2], ledger.transact(decide), covers, len(history) - covers)
+    return Compaction(stored.id, ledger.transact(decide), covers, length - covers)

@@ -10,7 +10,7 @@ from importlib.resources import files
 import jinja2
 from markupsafe import Markup
 
-from ..projections.search import utc
+from ..projections.period import utc
 from .plain_text import safe
 from .redaction import Secrets
 from .report import CHARACTERS, Report, shortened, step_of

@@ -4,7 +4,7 @@ import shlex
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Literal, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 import msgspec
 
@@ -16,9 +16,11 @@ from ..projections.audit import Audit
 from ..projections.catalogue import ArchiveSummary
 from ..projections.index import Index, Indexed
 from ..projections.objectives import content_at
+from ..projections.period import Period, utc
 from ..projections.progress import Progress
-from ..projections.search import utc, words_in
+from ..projections.search import words_in
 from ..projections.sessions import TransferSummary, describe_transfer
+from ..projections.timeline import Mark, marks_of
 from ..projections.transcripts.view import Entry, Usage
 from . import transfers
 from .effects.sandbox import within
@@ -39,16 +41,9 @@ _POINTS = 200
 
 
 class Scope(NamedTuple):
-    session: str | None = None
-    objective: str | None = None
-    since: str = ""
-    until: str = "~"
-
-
-class Mark(NamedTuple):
-    at: str
-    kind: Literal["step", "crash", "recovery"]
-    label: str
+    session: str | None
+    objective: str | None
+    period: Period
 
 
 class Lane(NamedTuple):
@@ -118,7 +113,7 @@ def build(
 class _Builder:
     def __init__(self, ledger: Ledger, index: Index, report: Report, redact: Callable[[str], str]) -> None:
         self._ledger, self._store, self._index, self._redact = ledger, ledger.store, index, redact
-        self.report, scope = report, report.scope
+        self.report, scope, self._period = report, report.scope, report.scope.period
         held = Held(ledger, scope.session) if scope.session else None
         current = Current(ledger, scope.objective) if scope.objective else None
         self._session, self._objective = held.name if held else None, current.stream if current else None
@@ -139,12 +134,7 @@ class _Builder:
         return items[-LIMITS[what] :]
 
     def _in_time(self, kind: str) -> list[Indexed]:
-        scope = self.report.scope
-        return [
-            found
-            for found in self._index.streams(kind)
-            if found.last_at >= scope.since and found.first_at <= scope.until
-        ]
+        return [found for found in self._index.streams(kind) if self._period.meets(found.first_at, found.last_at)]
 
     def _in_folder(self, path: str | None) -> bool:
         return self._folder is None or (path is not None and within(path, [self._folder]))
@@ -176,9 +166,11 @@ class _Builder:
             sent = sent[unmarked:]
         for name in self._newest("sessions", list(dict.fromkeys(found.state.name for found in bindings))):
             own = [found for found in bindings if found.state.name == name]
-            marks = [mark for found in sent if found.state.request.name == name for mark in self._marks(found)]
+            marks = [
+                mark for found in sent if found.state.request.name == name for mark in marks_of(self._store, found)
+            ]
             end = max([own[-1].last_at, *(mark.at for mark in marks)])
-            if end >= self.report.scope.since and own[0].first_at <= self.report.scope.until:
+            if self._period.meets(own[0].first_at, end):
                 detail = f"session, {own[-1].state.binding.client}"
                 self.report.lanes.append(Lane(name, detail, own[-1].state.status, own[0].first_at, end, marks))
         lines = ((found, runs.command_line(self._store, found.stream)) for found in self._in_time("process"))
@@ -189,30 +181,12 @@ class _Builder:
             status = "lost" if found.stream in crashed and found.state.status == "running" else found.state.status
             detail = shortened(self._redact(shlex.join(line.argv)), 80) if line else "(erased)"
             detail += f": {runs.summary(found.state)}"
-            marks = self._marks(found)
+            marks = marks_of(self._store, found)
             if status != found.state.status:
                 marks.append(Mark(found.last_at, "crash", "last heard from"))
             elif status == "exited" and found.state.end.exit_code != 0:
                 status = "failed"
             self.report.lanes.append(Lane(found.id[:8], detail, status, found.first_at, found.last_at, marks))
-
-    def _marks(self, found: Indexed) -> list[Mark]:
-        marks, before = [], found.first_at
-        for row in self._store.read(found.stream):
-            step = step_of(row)
-            if step == "ended" and found.state.end and found.state.end.recovered:
-                marks += [
-                    Mark(before, "crash", "last heard from before a crash"),
-                    Mark(row.at, "recovery", "recovered"),
-                ]
-            elif step in ("uncertain", "unkillable") or (step == "ended" and found.state.status == "lost"):
-                marks.append(Mark(row.at, "crash", step.replace("ended", "lost")))
-            elif step == "decided" or row.type == "process.resolved.v1":
-                marks.append(Mark(row.at, "recovery", "resolved by a person"))
-            elif step == "committed":
-                marks.append(Mark(row.at, "recovery" if marks else "step", "prompt accepted"))
-            before = row.at
-        return marks
 
     def objectives(self) -> None:
         chosen = [found for found in self._in_time("objective") if found.state.frozen]
@@ -237,15 +211,15 @@ class _Builder:
             self.report.transfers.append(TransferSection(describe_transfer(found.stream, found.state), text, steps))
 
     def conversations(self) -> None:
-        scope, indexed = self.report.scope, {found.id: found for found in self._index.streams("archive")}
+        indexed = {found.id: found for found in self._index.streams("archive")}
         own = {stream_for(b.state.transcript, self._store.scope) for b in self._bindings() if b.state.transcript}
         chosen = []
         for summary in catalogue.summaries(self._index):
             if (found := indexed.get(summary.id)) is None:
                 continue
-            began, ended = utc(summary.began) or found.first_at, utc(summary.ended) or found.last_at
+            began, ended = utc(summary.started_at) or found.first_at, utc(summary.ended_at) or found.last_at
             belongs = found.stream in own if self._session else self._in_folder(summary.project)
-            chosen += [(ended, summary)] * (belongs and ended >= scope.since and began <= scope.until)
+            chosen += [(ended, summary)] * (belongs and self._period.meets(began, ended))
         for _, summary in reversed(self._newest("conversations", sorted(chosen, key=lambda pair: pair[0]))):
             with self.guarded(f"archive/{summary.id}"):
                 self.report.conversations.append(self._conversation(summary))
@@ -254,9 +228,9 @@ class _Builder:
         start: list[Entry] = []
         end: deque[Entry] = deque(maxlen=STEPS // 2)
         tokens: dict[object, int] = {}
-        total, scope = 0, self.report.scope
+        total = 0
         for item in context.main_thread(Stored(self._store, f"archive/{summary.id}").items()):
-            if isinstance(item, Entry | Usage) and (at := utc(item.at)) and not scope.since <= at <= scope.until:
+            if isinstance(item, Entry | Usage) and (at := utc(item.at)) and not self._period.holds(at):
                 continue
             if isinstance(item, Usage):
                 tokens[item.key or len(tokens)] = item.input_tokens

@@ -1,46 +1,49 @@
 """What each archive holds. A step that several transcripts share is counted once, for the original."""
 
 import sqlite3
+from collections import Counter
 from collections.abc import Callable, Iterator
-from functools import partial
 
 import msgspec
 
 from ..eventstore.errors import BadInput
+from ..eventstore.store import Store
 from .archives import Stored
-from .index import Index, T, select
+from .index import Derived, Index, select
 from .transcripts.exchanges import Pairing
 from .transcripts.view import Entry, Header, Oddity, Usage
 
 
 class ArchiveSummary(msgspec.Struct, frozen=True, kw_only=True):
-    """Counts are for the newest generation. Tokens are None where responses carry no usage."""
+    """Counts are for the newest generation. None is not known: it was erased or lost, or responses carry no usage."""
 
     id: str
     format: str
     source: str | None
-    session: str | None
+    thread: str | None
+    """The client's own id for the session."""
     project: str | None
-    began: str | None
-    ended: str | None
+    started_at: str | None
+    ended_at: str | None
     bytes: int
     complete: bool
     generations: int
     oddities: int
-    prompts: int
-    tool_calls: int
-    unanswered_calls: int
-    orphan_results: int
+    prompts: int | None
+    tool_calls: int | None
+    unanswered_calls: int | None
+    orphan_results: int | None
     input_tokens: int | None
     cached_tokens: int | None
     output_tokens: int | None
-    copied: int
+    copied: int | None
     """Prompts, calls and responses that are counted for another archive, the original."""
 
 
 _ADD_STEP = """
 INSERT INTO steps VALUES (?1, ?2, ?3, 0, ?4, ?5, ?6, ?7, ?8) ON CONFLICT (archive, kind, key) DO UPDATE SET
-  input_tokens = max(input_tokens, ?4), cached_tokens = max(cached_tokens, ?5), output_tokens = max(output_tokens, ?6)
+  input_tokens = max(input_tokens, ?4), output_tokens = max(output_tokens, ?6),
+  cached_tokens = coalesce(max(cached_tokens, ?5), cached_tokens, ?5)
 """
 _FORGET_TOTALS_OF_SHARERS = """
 UPDATE archives SET totals = NULL WHERE id IN (
@@ -61,57 +64,33 @@ FROM (
   SELECT mine.kind, mine.unanswered, min(holder.rank) = ?2 AS own, max(copy.input_tokens) AS input_tokens,
     max(copy.cached_tokens) AS cached_tokens, max(copy.output_tokens) AS output_tokens
   FROM steps AS mine JOIN steps AS copy USING (key, kind) JOIN archives AS holder ON holder.id = copy.archive
-  WHERE mine.archive = ?1 GROUP BY mine.kind, mine.key)
+  WHERE mine.archive = ?1 AND mine.kind != 'spent' GROUP BY mine.kind, mine.key)
 """
-_STALE = """
-SELECT stream, streams.revision FROM streams LEFT JOIN archives USING (stream)
-WHERE kind = 'archive' AND archives.revision IS NOT streams.revision
-"""
-_PER_TURN = 25
-_UNKNOWN_USAGE = dict.fromkeys(["input_tokens", "cached_tokens", "output_tokens"])
+_TOKENS = ("input_tokens", "cached_tokens", "output_tokens")
 
 
 def summaries(index: Index, progress: Callable[[int, int], None] | None = None) -> list[ArchiveSummary]:
-    return with_archives_read(index, _summaries, progress)
+    return index.use_with(ARCHIVES, _summaries, progress)
 
 
-def with_archives_read(
-    index: Index, work: Callable[[sqlite3.Connection], T], progress: Callable[[int, int], None] | None = None
-) -> T:
-    """Reads only the archives that changed since the last call."""
-
-    def finish(connection: sqlite3.Connection) -> T:
-        # Something may have been imported, or the index deleted, since the first look.
-        _read_all(index, connection.execute(_STALE).fetchall(), connection)
-        return work(connection)
-
-    stale = index.use(lambda connection: connection.execute(_STALE).fetchall())
-    # Small archives share a transaction; other users of the index get a turn between them.
-    for done in range(0, len(stale), _PER_TURN):
-        if progress:
-            progress(done, len(stale))
-        index.use(partial(_read_all, index, stale[done : done + _PER_TURN]))
-    return index.use(finish)
-
-
-def _read_all(index: Index, stale: list[tuple[str, int]], connection: sqlite3.Connection) -> None:
-    for stream, revision in stale:
-        connection.execute("INSERT OR IGNORE INTO archives (stream) VALUES (?)", (stream,))
-        query = "SELECT id, revision FROM archives WHERE stream = ?"
-        archive, indexed = connection.execute(query, (stream,)).fetchone()
-        if (indexed or 0) < revision:
-            _read(index, connection, archive, stream, revision)
-
-
-def _read(index: Index, connection: sqlite3.Connection, archive: int, stream: str, revision: int) -> None:
+def _read(store: Store, connection: sqlite3.Connection, stream: str) -> None:
+    """Responses of earlier generations stay, as steps of the kind `spent`. Those generations are read once."""
+    connection.execute("INSERT OR IGNORE INTO archives (stream) VALUES (?)", (stream,))
+    archive, first = connection.execute("SELECT id, generation FROM archives WHERE stream = ?", (stream,)).fetchone()
     connection.execute(_FORGET_TOTALS_OF_SHARERS, (archive,))
-    connection.execute("DELETE FROM steps WHERE archive = ?", (archive,))
-    tally = _Tally(stream)
-    try:
-        steps = tally.steps(Stored(index.store, stream))
-        connection.executemany(_ADD_STEP, ((archive, *step) for step in steps))
-    except BadInput as error:
-        tally.header = Header("erased" if error.code == "content.erased" else "unknown")
+    connection.execute("DELETE FROM steps WHERE archive = ? AND kind != 'spent'", (archive,))
+    [indexed] = select(connection, "stream = ?", stream)
+    newest = max(len(indexed.state.generations), 1)
+    for number in range(first, newest + 1):
+        tally = _Tally(stream)
+        try:
+            steps = tally.steps(Stored(store, stream, number))
+            if number < newest:
+                steps = (("spent", *rest) for kind, *rest in steps if kind == "usage")
+            connection.executemany(_ADD_STEP, ((archive, *step) for step in steps))
+        except BadInput as error:
+            connection.execute("DELETE FROM steps WHERE archive = ? AND kind != 'spent'", (archive,))
+            tally.header = Header("erased" if error.code == "content.erased" else "lost")
     connection.executemany(
         "UPDATE steps SET unanswered = 1 WHERE archive = ? AND kind = 'call' AND key = ?",
         [(archive, call.key) for call in tally.pairing.unanswered],
@@ -121,13 +100,16 @@ def _read(index: Index, connection: sqlite3.Connection, archive: int, stream: st
     rank = f"{header.began or '~'} {header.continues_another:d} {header.ended} {stream}"
     usage_known = tally.has_usage or not tally.responded
     connection.execute(
-        "REPLACE INTO archives VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL)",
+        "REPLACE INTO archives VALUES (?, ?, NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL)",
         (
-            *(archive, stream, revision, header.format, header.session, header.cwd),
+            *(archive, stream, newest, header.format, header.session, header.cwd),
             *(header.began, header.ended, rank, usage_known, tally.oddities),
         ),
     )
     connection.execute(_FORGET_TOTALS_OF_SHARERS, (archive,))
+
+
+ARCHIVES = Derived("archives", ("archive",), _read)
 
 
 class _Tally:
@@ -136,6 +118,7 @@ class _Tally:
         self.header = Header("unknown")
         self.pairing = Pairing()
         self.oddities = 0
+        self._alike: Counter[str] = Counter()
         self.responded = self.has_usage = False
 
     def steps(self, stored: Stored) -> Iterator[tuple[object, ...]]:
@@ -151,11 +134,17 @@ class _Tally:
                 case Usage():
                     self.has_usage = True
                     tokens = item.input_tokens, item.cached_tokens, item.output_tokens
-                    yield "usage", item.key or f"{self._stream} {position}", *tokens, item.model, item.at
+                    yield "usage", item.key or self._key_of(item), *tokens, item.model, item.at
                 case Oddity():
                     self.oddities += 1
                 case Header():
                     self.header = item
+
+    def _key_of(self, usage: Usage) -> str:
+        """A response with no id is known again, in the next generation, by what it reports."""
+        name = "total" if usage.is_total else f"{usage.at} {usage.model} {usage.input_tokens} {usage.output_tokens}"
+        self._alike[name] += 1
+        return f"{self._stream} {name} {self._alike[name]}"
 
 
 def _summaries(connection: sqlite3.Connection) -> list[ArchiveSummary]:
@@ -167,20 +156,22 @@ def _summaries(connection: sqlite3.Connection) -> list[ArchiveSummary]:
         format_, session, cwd, began, ended, usage_known, oddities, totals = connection.execute(
             query, (indexed.stream,)
         ).fetchone()
+        counts = msgspec.json.decode(totals)
+        unknown = counts if format_ in ("erased", "lost") else () if usage_known else _TOKENS
         found.append(
             ArchiveSummary(
                 id=indexed.id,
                 format=format_,
                 source=indexed.state.source,
-                session=session,
+                thread=session,
                 project=cwd,
-                began=began,
-                ended=ended,
+                started_at=began,
+                ended_at=ended,
                 bytes=indexed.state.newest.size,
                 complete=not indexed.state.newest.partial,
                 generations=len(indexed.state.generations),
                 oddities=oddities,
-                **msgspec.json.decode(totals) | ({} if usage_known else _UNKNOWN_USAGE),
+                **counts | dict.fromkeys(unknown),
             )
         )
     return found

@@ -1,22 +1,17 @@
-"""How full a conversation's context is, and what of it is active after compaction."""
+"""How full a conversation's context is."""
 
-import json
 import math
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
-from itertools import takewhile
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 
 from ..eventstore.errors import BadInput
 from .archives import Stored
-from .streams.archive import Generation
-from .transcripts import messages as message_lists
-from .transcripts.exchanges import archivable_prefix
-from .transcripts.view import Entry, Header, Item, Json, Usage
+from .streams.archive import Generation, Method
+from .transcripts.view import Entry, Header, Item, Usage
 
-Method = Literal["provider", "runtime", "heuristic"]
 TRIGGER_RATIO = 0.5
 TOO_MANY = 1 << 53  # JSON readers lose digits from here on.
 _MARGINS = {"heuristic": (Fraction(15, 100), 1024)}
@@ -57,6 +52,12 @@ def percent(part: int, whole: int) -> float | None:
 def cache_percent(cached_tokens: int, input_tokens: int) -> float | None:
     """Counts that contradict each other measure nothing."""
     return percent(cached_tokens, input_tokens) if cached_tokens <= input_tokens else None
+
+
+def cache_share(responses: Iterable[tuple[int | None, int]]) -> float | None:
+    """Given each response's cached and input tokens. One that does not tell its cached tokens is left out."""
+    told = [(cached, read) for cached, read in responses if cached is not None]
+    return cache_percent(sum(cached for cached, _ in told), sum(read for _, read in told))
 
 
 def check_limits(window: int, reserve: int, ratio: float) -> None:
@@ -110,8 +111,7 @@ class _Reported:
             elif isinstance(item, Header) and item.format != "claude":
                 # The others write a usage after its response, and may put the response's results in between.
                 self.outdated |= after_result
-        self.input_tokens = sum(usage.input_tokens for usage in responses.values())
-        self.cached_tokens = sum(usage.cached_tokens for usage in responses.values())
+        self.cache_percent = cache_share((usage.cached_tokens, usage.input_tokens) for usage in responses.values())
 
     def came_after(self, size: int, generation: Generation) -> bool:
         """Sizes are compared too, because offsets in a compressed file run past its size."""
@@ -138,9 +138,9 @@ def context(stored: Stored, window: int, reserve: int, ratio: float) -> Context:
         "input_limit_tokens": "the window less the reserve and the margin",
         "trigger_tokens": f"the limit times {ratio}",
     }
-    cache = cache_percent(reported.cached_tokens, reported.input_tokens)
+    cache = reported.cache_percent
     return Context(
-        id=stored.stream.partition("/")[2],
+        id=stored.id,
         input_tokens=tokens,
         method=method,
         window_tokens=window,
@@ -155,51 +155,3 @@ def context(stored: Stored, window: int, reserve: int, ratio: float) -> Context:
             "cache_percent": "not measured" if cache is None else "cached over all input, in the main thread's usage",
         },
     )
-
-
-def messages_of(stored: Stored) -> list[Json]:
-    """A captured list as it was given. A file's conversation is put into the shape of chat messages."""
-    if stored.archive.source is None:
-        return [json.loads(line) for chunk in stored.chunks() for line in chunk.split(b"\n")[:-1]]
-    found: list[Json] = []
-    for entry in (item for item in main_thread(stored.items()) if isinstance(item, Entry)):
-        if entry.kind == "call":
-            arguments = entry.arguments if isinstance(entry.arguments, str) else json.dumps(entry.arguments)
-            call = {"id": entry.call_id, "type": "function", "function": {"name": entry.tool, "arguments": arguments}}
-            if not (found and "tool_calls" in found[-1]):
-                found.append({"role": "assistant", "content": None, "tool_calls": []})
-            found[-1]["tool_calls"].append(call)
-        elif entry.kind == "result":
-            found.append({"role": "tool", "tool_call_id": entry.call_id, "content": entry.text})
-        elif entry.kind in ("prompt", "answer"):
-            found.append({"role": "user" if entry.kind == "prompt" else "assistant", "content": entry.text})
-    return found
-
-
-def safe_cuts(history: list[Json]) -> list[int]:
-    """Each count of leading messages after which no tool call waits for its result."""
-    opened: dict[str | None, list[int]] = {}
-    spanning = [0] * (len(history) + 2)
-    for position, message in enumerate(history, 1):
-        for entry in message_lists.entries(position, message):
-            if entry.kind == "call":
-                opened.setdefault(entry.call_id, []).append(position)
-            elif entry.kind == "result" and opened.get(entry.call_id):
-                spanning[opened[entry.call_id].pop()] += 1
-                spanning[position] -= 1
-    whole, waiting = archivable_prefix(history)
-    waiting = [call_id for call_id in waiting if opened.get(call_id)]  # A result can come late.
-    cuts, pending = [], 0
-    for count in range(1, whole + 1 if waiting else len(history) + 1):
-        pending += spanning[count]
-        # The Responses API refuses a call that is parted from its reasoning.
-        cuts += [count] * (pending == 0 and history[count - 1].get("type") != "reasoning")
-    return cuts
-
-
-def active(history: list[Json], covered: int, summary: str | None) -> list[Json]:
-    """The instructions at the start are kept: a summary stands for the conversation, not for them."""
-    if summary is None:
-        return history
-    instructions = list(takewhile(lambda message: message.get("role") in ("system", "developer"), history[:covered]))
-    return [*instructions, {"role": "user", "content": summary}, *history[covered:]]

@@ -4,6 +4,7 @@ import os
 import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
+from functools import partial
 from itertools import groupby, islice
 from typing import Any, NamedTuple, TypeVar
 
@@ -20,11 +21,12 @@ from .registry import BUILT_IN, built_in
 T = TypeVar("T")
 
 SUFFIX = ".index"
-VERSION = 7
+VERSION = 8
 """Raise this when a table, a built-in state or a transcript reader changes. The index is then rebuilt."""
 
 _TIMEOUT = 600.0  # Reading one huge archive keeps the lock.
 _BATCH = 5000
+_PER_TURN = 25
 # SQLite notices only some damage; the rest comes back as wrong values. Any other cause recurs in the rebuild.
 _CORRUPTION = (sqlite3.DatabaseError, msgspec.DecodeError, ValueError, TypeError, LookupError, AttributeError)
 _SCHEMA = """
@@ -36,8 +38,9 @@ CREATE TABLE streams (
 CREATE INDEX streams_by_kind ON streams (kind, first_seq);
 CREATE INDEX streams_unfinished ON streams (first_seq) WHERE unfinished IS NOT NULL;
 CREATE TABLE archives (
-  id INTEGER PRIMARY KEY, stream TEXT UNIQUE, revision INTEGER, format TEXT, session TEXT, cwd TEXT,
-  began TEXT, ended TEXT, rank TEXT, usage_known INTEGER, oddities INTEGER, totals TEXT
+  id INTEGER PRIMARY KEY, stream TEXT UNIQUE, revision INTEGER, generation INTEGER DEFAULT 1,
+  format TEXT, session TEXT, cwd TEXT, began TEXT, ended TEXT, rank TEXT, usage_known INTEGER,
+  oddities INTEGER, totals TEXT
 );
 CREATE TABLE steps (
   archive INTEGER, kind TEXT, key TEXT, unanswered INTEGER DEFAULT 0,
@@ -45,6 +48,7 @@ CREATE TABLE steps (
   PRIMARY KEY (archive, kind, key)
 ) WITHOUT ROWID;
 CREATE INDEX steps_by_key ON steps (key, kind);
+CREATE TABLE searched (stream TEXT PRIMARY KEY, revision INTEGER, client TEXT, project TEXT);
 """
 
 
@@ -60,6 +64,14 @@ class Indexed(NamedTuple):
     @property
     def id(self) -> str:
         return self.stream.partition("/")[2]
+
+
+class Derived(NamedTuple):
+    """A table with a row for each stream of these kinds, which `read` fills from the stream's content."""
+
+    table: str
+    kinds: tuple[str, ...]
+    read: Callable[[Store, sqlite3.Connection, str], None]
 
 
 class Index:
@@ -107,6 +119,35 @@ class Index:
             return self._run(self._temporary, work)
         except sqlite3.Error as error:
             raise unavailable(self._path, error) from error
+
+    def use_with(
+        self, derived: Derived, work: Callable[[sqlite3.Connection], T], progress: Callable[[int, int], None] | None
+    ) -> T:
+        """As `use`, after reading the streams that have changed since the table last saw them."""
+
+        def stale(index: sqlite3.Connection, condition: str = "1", *values: str) -> list[tuple[str, int]]:
+            query = f"""SELECT stream, streams.revision FROM streams LEFT JOIN {derived.table} AS seen USING (stream)
+                WHERE kind IN ({", ".join("?" * len(derived.kinds))}) AND seen.revision IS NOT streams.revision
+                AND {condition} ORDER BY first_seq"""
+            return index.execute(query, (*derived.kinds, *values)).fetchall()
+
+        def read(streams: list[tuple[str, int]], index: sqlite3.Connection) -> None:
+            for name, _ in streams:
+                for stream, revision in stale(index, "stream = ?", name):  # Another process may have read it since.
+                    derived.read(self.store, index, stream)
+                    index.execute(f"UPDATE {derived.table} SET revision = ? WHERE stream = ?", (revision, stream))
+
+        def finish(index: sqlite3.Connection) -> T:
+            read(stale(index), index)  # The log may have grown, or the index gone, since the first look.
+            return work(index)
+
+        waiting = self.use(stale)
+        # Small streams share a transaction; other users of the index get a turn between them.
+        for done in range(0, len(waiting), _PER_TURN):
+            if progress:
+                progress(done, len(waiting))
+            self.use(partial(read, waiting[done : done + _PER_TURN]))
+        return self.use(finish)
 
     def _use_file(self, work: Callable[[sqlite3.Connection], T]) -> T:
         with FileLock(self._path + ".lock", _TIMEOUT):

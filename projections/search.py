@@ -2,37 +2,35 @@
 
 import re
 import sqlite3
+from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from datetime import datetime
-from functools import partial
-from itertools import chain, groupby, islice
+from itertools import chain, islice
+from typing import Literal, NamedTuple
 
 import msgspec
 
 from ..eventstore.errors import BadInput
-from ..eventstore.store import Store, as_stored
+from ..eventstore.store import Store
 from . import runs
-from .archives import Stored
-from .index import Index
+from .archives import Stored, content_of
+from .index import Derived, Index
+from .period import utc
+from .stream import type_of
+from .streams.process import Output
 from .transcripts.view import Entry, Header
 
-Passage = tuple[int, str, str | None, str | None, str]
-"""Its step's position, its kind, tool and time, and its text."""
+HitKind = Literal["prompt", "answer", "call", "result", "compaction", "command", "output"]
 
 _SEARCHED = ("prompt", "answer", "call", "result", "compaction")
-_PER_TURN = 25
-_PER_STATEMENT = 160  # FTS5 writes a segment after each statement. An old SQLite takes 999 values at most.
+_MINUTE = slice(len("2026-12-25T14:00"))
+_PER_STATEMENT = 142  # FTS5 writes a segment after each statement. An old SQLite takes 999 values at most.
 _PASSAGE = re.compile(r"(?s).{1,8000}(?:\s|\Z)|.{1,8000}")  # A snippet costs as much as its passage is long.
 # These scripts have no spaces, so each character is made a word, and a query a phrase of them.
 _UNSPACED = re.compile("([\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff\U00020000-\U0002ffff])")
 _GAP, _OPEN, _CLOSE = "\u200b", "\x02", "\x03"
 _COLOURS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _UNSTORABLE = re.compile(r"[\x00\x02\x03\ud800-\udfff]")
-_STALE = """
-SELECT stream, streams.revision, first_at FROM streams LEFT JOIN searched USING (stream)
-WHERE kind IN ('archive', 'process') AND searched.revision IS NOT streams.revision ORDER BY first_seq
-"""
 # Client and project are settled first, so that a common word does not read every passage to reject it.
 _QUERY = """
 SELECT stream, position, kind, tool, at, client, project, snippet(passages_fts, 0, :open, :close, '...', 24)
@@ -42,7 +40,7 @@ WHERE passages_fts MATCH :query AND (coalesce(:client, :project) IS NULL OR +pas
     WHERE (:client IS NULL OR owner.client = lower(:client))
       AND (:project IS NULL OR instr(lower(owner.project), lower(:project)))))
   AND (:tool IS NULL OR lower(tool) = lower(:tool))
-  AND at >= :since AND at <= :until
+  AND (:since IS NULL OR coalesce(last_at, at) >= :since) AND (:until IS NULL OR at <= :until)
 ORDER BY passages_fts.rowid DESC LIMIT :limit
 """
 
@@ -52,7 +50,7 @@ class Hit(msgspec.Struct, frozen=True, kw_only=True):
     run: str | None
     position: int
     """The step's place in its conversation, for `archive show --at`."""
-    kind: str
+    kind: HitKind
     tool: str | None
     at: str
     client: str | None
@@ -62,12 +60,14 @@ class Hit(msgspec.Struct, frozen=True, kw_only=True):
     """Where in the snippet the matches start and end."""
 
 
-def utc(at: str | datetime | None) -> str | None:
-    """In the log's spelling, or None for what is no time."""
-    with suppress(ValueError, OverflowError, TypeError):
-        moment = at if isinstance(at, datetime) else datetime.fromisoformat(at or "")
-        return as_stored(moment)
-    return None
+class _Passage(NamedTuple):
+    text: str
+    position: int
+    kind: str
+    tool: str | None
+    at: str
+    last_at: str | None = None
+    """For output, which comes over some time."""
 
 
 def _spaced(text: str) -> str:
@@ -89,76 +89,58 @@ def search(
         return []
     # A value that SQLite refuses would be taken for damage, and cost the whole index.
     filters = {name: _UNSTORABLE.sub(" ", it) if isinstance(it, str) else it for name, it in filters.items()}
-    stale = index.use(_stale)
-    for done in range(0, len(stale), _PER_TURN):
-        if progress:
-            progress(done, len(stale))
-        index.use(partial(_catch_up, index.store, stale[done : done + _PER_TURN]))
 
     def ask(connection: sqlite3.Connection) -> list[Hit]:
-        _catch_up(index.store, _stale(connection), connection)
-        return [
-            _hit(*row)
-            for row in connection.execute(_QUERY, {"query": query, "open": _OPEN, "close": _CLOSE, **filters})
-        ]
+        _prepare(connection)
+        rows = connection.execute(_QUERY, {"query": query, "open": _OPEN, "close": _CLOSE, **filters})
+        return [_hit(*row) for row in rows]
 
-    return index.use(ask)
+    return index.use_with(Derived("searched", ("archive", "process"), _read), ask, progress)
 
 
 def _prepare(connection: sqlite3.Connection) -> None:
-    if connection.execute("SELECT 1 FROM sqlite_master WHERE name = 'searched'").fetchone():
+    if connection.execute("SELECT 1 FROM sqlite_master WHERE name = 'passages_by_stream'").fetchone():
         return
     from sqlite_utils import Database
 
     connection.commit()
-    database = Database(connection, execute_plugins=False)
-    columns = {"stream": str, "position": int, "kind": str, "tool": str, "at": str, "text": str}
-    passages = database.table("passages").create(columns, replace=True)
-    passages.create_index(["stream"])
+    columns = {"stream": str, "text": str, "position": int, "kind": str, "tool": str, "at": str, "last_at": str}
+    passages = Database(connection, execute_plugins=False).table("passages").create(columns, replace=True)
     passages.enable_fts(["text"], create_triggers=True, tokenize="unicode61", replace=True)
-    database.table("searched").create({"stream": str, "revision": int, "client": str, "project": str}, pk="stream")
+    passages.create_index(["stream"], "passages_by_stream")
 
 
-def _stale(connection: sqlite3.Connection) -> list[tuple[str, int, str]]:
+def _read(store: Store, connection: sqlite3.Connection, stream: str) -> None:
     _prepare(connection)
-    return connection.execute(_STALE).fetchall()
-
-
-def _catch_up(store: Store, stale: list[tuple[str, int, str]], connection: sqlite3.Connection) -> None:
-    _prepare(connection)
-    for stream, revision, first_at in stale:
+    connection.execute("DELETE FROM passages WHERE stream = ?", (stream,))
+    header = Header("run")
+    passages = (_of_archive if stream.startswith("archive/") else _of_run)(store, stream, header)
+    rows = ((stream, piece, *about) for text, *about in passages for piece in _PASSAGE.findall(_spaced(text)))
+    try:
+        while batch := list(islice(rows, _PER_STATEMENT)):
+            values = ", ".join(["(?, ?, ?, ?, ?, ?, ?)"] * len(batch))
+            connection.execute(f"INSERT INTO passages VALUES {values}", list(chain.from_iterable(batch)))
+    except BadInput:  # Erased or lost.
         connection.execute("DELETE FROM passages WHERE stream = ?", (stream,))
-        header = Header("run")
-        passages = (
-            _of_archive(store, stream, header) if stream.startswith("archive/") else _of_run(store, stream, header)
-        )
-        rows = (
-            (stream, position, kind, tool, utc(at) or first_at, piece)
-            for position, kind, tool, at, text in passages
-            for piece in _PASSAGE.findall(_spaced(text))
-        )
-        try:
-            while batch := list(islice(rows, _PER_STATEMENT)):
-                values = ", ".join(["(?, ?, ?, ?, ?, ?)"] * len(batch))
-                connection.execute(f"INSERT INTO passages VALUES {values}", list(chain.from_iterable(batch)))
-        except BadInput:  # Erased or lost.
-            connection.execute("DELETE FROM passages WHERE stream = ?", (stream,))
-        connection.execute("REPLACE INTO searched VALUES (?, ?, ?, ?)", (stream, revision, header.format, header.cwd))
+    connection.execute("REPLACE INTO searched VALUES (?, NULL, ?, ?)", (stream, header.format, header.cwd))
 
 
-def _of_archive(store: Store, stream: str, header: Header) -> Iterator[Passage]:
+def _of_archive(store: Store, stream: str, header: Header) -> Iterator[_Passage]:
+    """A step with no time of its own has that at which its bytes were archived."""
+    stored = Stored(store, stream)
+    arrivals = [(fact.offset, row.at) for fact, row in stored.pieces()]
     tools: dict[str | None, str | None] = {}
-    position = 0
-    for item in Stored(store, stream).items():
+    for item in stored.steps():
         if isinstance(item, Header):
             header.format, header.cwd = item.format, item.cwd
-        elif isinstance(item, Entry):
-            position += 1
+        elif isinstance(item, Entry) and item.kind in _SEARCHED:
+            at = utc(item.at) or arrivals[bisect_right(arrivals, item.offset, key=lambda piece: piece[0]) - 1][1]
             if item.kind == "call":
-                tools[item.call_id] = item.tool
-                yield position, "call", item.tool, item.at, " ".join([item.tool or "", *words_in(item.arguments)])
-            elif item.kind in _SEARCHED:
-                yield position, item.kind, tools.pop(item.call_id, None) if item.call_id else None, item.at, item.text
+                tools[item.call_id] = tool = item.tool
+                text = " ".join([tool or "", *words_in(item.arguments)])
+            else:
+                text, tool = item.text, tools.pop(item.call_id, None) if item.call_id else None
+            yield _Passage(text, item.position, item.kind, tool, at)
 
 
 def words_in(arguments: object) -> Iterator[str]:
@@ -174,16 +156,25 @@ def words_in(arguments: object) -> Iterator[str]:
             yield str(value)
 
 
-def _of_run(store: Store, stream: str, header: Header) -> Iterator[Passage]:
-    if line := runs.command_line(store, stream):
+def _of_run(store: Store, stream: str, header: Header) -> Iterator[_Passage]:
+    """A passage of output ends with its channel, or with a line once its minute is over."""
+    if (line := runs.command_line(store, stream)) and (request := store.first(stream)):
         header.cwd = line.cwd
-        yield 0, "command", None, None, " ".join(line.argv)
-    for _, chunks in groupby(runs.output(store, stream), lambda chunk: chunk[0]):
-        yield 0, "output", None, None, b"".join(data for _, data in chunks).decode(errors="replace")
+        yield _Passage(" ".join(line.argv), 0, "command", None, request.at)
+    held, channel, first, last = bytearray(), None, "", ""
+    for row in chain(store.read(stream), [None]):
+        fact = msgspec.json.decode(row.data, type=Output) if row and row.type == type_of(Output) else None
+        is_due = row and held.endswith(b"\n") and row.at[_MINUTE] != first[_MINUTE]
+        if held and (not fact or fact.channel != channel or is_due):
+            yield _Passage(held.decode(errors="replace"), 0, "output", None, first, last)
+            held.clear()
+        if row and fact:
+            channel, first, last = fact.channel, first if held else row.at, row.at
+            held += content_of(store, row)
 
 
 def _hit(
-    stream: str, position: int, kind: str, tool: str | None, at: str, client: str, project: str | None, marked: str
+    stream: str, position: int, kind: HitKind, tool: str | None, at: str, client: str, project: str | None, marked: str
 ) -> Hit:
     snippet, highlights = "", []
     for index, piece in enumerate(re.split(f"[{_OPEN}{_CLOSE}]", " ".join(marked.replace(_GAP, "").split()))):

@@ -11,8 +11,9 @@ from .base import Handle, Meter, StrPath
 
 if TYPE_CHECKING:
     from ...projections.catalogue import ArchiveSummary
-    from ...projections.context import Context, Method
+    from ...projections.context import Context
     from ...projections.conversation import Conversation
+    from ...projections.streams.archive import Method
     from ..capture import Captured, Capturer
     from ..compact import Compaction
     from ..importing import Imported

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
+from ...eventstore.errors import BadInput
 from .base import Meter, StrPath
 from .events import EventMethods
 
 if TYPE_CHECKING:
     from datetime import datetime
 
+    from ...projections.period import Period
     from ...projections.search import Hit
     from ...projections.usage import Grouping, UsageRow
     from ..status import Status
@@ -20,10 +23,10 @@ HITS = 20
 WINDOW = 200_000
 
 
-def _between(since: datetime | None, until: datetime | None) -> tuple[str, str]:
-    from ...projections.search import utc
+def _period(since: datetime | None, until: datetime | None) -> Period:
+    from ...projections.period import Period, utc
 
-    return utc(since) or "", utc(until) or "~"
+    return Period(utc(since), utc(until))
 
 
 class ReadingMethods(EventMethods):
@@ -49,11 +52,10 @@ class ReadingMethods(EventMethods):
         """Steps and output that hold all of the query's words. Any text is a valid query."""
         from ...projections.search import search
 
-        start, end = _between(since, until)
         limit = min(max(limit, 0), sys.maxsize)
-        filters = {"client": client, "project": project, "tool": tool, "since": start, "until": end, "limit": limit}
+        filters = {"client": client, "project": project, "tool": tool, "limit": limit}
         with self._index() as index:
-            return search(index, query, dict(filters), progress)
+            return search(index, query, filters | _period(since, until)._asdict(), progress)
 
     def usage(
         self,
@@ -68,10 +70,13 @@ class ReadingMethods(EventMethods):
 
         rates = {}
         if prices:
-            with open(prices, "rb") as file:
-                rates = parse_prices(file.read(1 << 20))
+            try:
+                with open(prices, "rb") as file:
+                    rates = parse_prices(file.read(1 << 20))
+            except (OSError, ValueError) as error:
+                raise BadInput("prices.invalid", f"The prices cannot be read: {error}.", "Name a TOML file.") from None
         with self._index() as index:
-            return usage(index, by, *_between(since, until), rates)
+            return usage(index, by, _period(since, until), rates)
 
     def sql(self, query: str) -> Iterator[dict[str, Any]]:
         """One read-only query over `events`, `blobs`, `archives`, `responses`, `runs`, `sessions` and `transfers`."""
@@ -83,6 +88,7 @@ class ReadingMethods(EventMethods):
     def report(
         self,
         *,
+        out: StrPath | None = None,
         session: str | None = None,
         objective: str | None = None,
         since: datetime | None = None,
@@ -92,12 +98,20 @@ class ReadingMethods(EventMethods):
         checkpoint: str | None = None,
         public_key: str | bytes | None = None,
     ) -> str:
-        """An audit as one self-contained HTML page. Its verdict is always that of the whole log."""
+        """An audit as one self-contained HTML page, also written to `out`. Its verdict is that of the whole log."""
         from ...eventstore.store import timestamp
         from .. import page, report
+        from ..effects import atomic
 
+        path = None if out is None else os.path.abspath(out)
+        if path and not (path.lower().endswith((".html", ".htm")) and os.path.isdir(os.path.dirname(path))):
+            message = f"{out} is not an .html file in a folder that exists."
+            raise BadInput("usage", message, "For example: evlog report --out report.html")
         audit = self.replay(checkpoint=checkpoint, public_key=public_key)
-        scope = report.Scope(session, objective, *_between(since, until))
+        scope = report.Scope(session, objective, _period(since, until))
         with self._index() as index:
             built = report.build(self._ledger, index, audit, scope, window, page.redactor(redact))
-        return page.render(built, timestamp(self._clock.time()), redact)
+        text = page.render(built, timestamp(self._clock.time()), redact)
+        if path:
+            atomic.write(path, text.encode())
+        return text

@@ -6,6 +6,8 @@ from msgspec.structs import replace
 
 from ..stream import Fact, State, StreamType
 
+Method = Literal["provider", "runtime", "heuristic"]
+
 
 class Started(Fact, tag="archive.started.v1"):
     generation: int
@@ -33,23 +35,34 @@ class Abandoned(Fact, tag="archive.abandoned.v1"):
 
 
 class Measured(Fact, tag="archive.measured.v1"):
-    """A caller's count of the context, when the generation had this size and summary version."""
+    """A caller's count of the context as it then stood."""
 
     input_tokens: int
-    method: Literal["provider", "runtime", "heuristic"]
-    size: int
-    version: int
+    method: Method
 
 
 class Compacted(Fact, tag="archive.compacted.v1"):
-    """Its content is a summary that stands for the first `covers` messages. They stay in the archive."""
+    """Its content is a summary of all before the record at `offset`, and of that record's first `covers` messages.
+
+    A capture counts as one record. In a file, the offset keeps the cut in place when a reader improves.
+    """
 
     generation: int
     version: int
     covers: int
+    offset: int = 0
 
 
 ArchiveFact = Started | Grew | Abandoned | Measured | Compacted
+
+
+class Measurement(State):
+    """With the generation's size and summary version at that time."""
+
+    input_tokens: int
+    method: Method
+    size: int
+    version: int
 
 
 class Generation(State):
@@ -58,10 +71,11 @@ class Generation(State):
     parts_at: int | None = None
     partial: bool = False
     abandoned: bool = False
-    measurement: Measured | None = None
+    measurement: Measurement | None = None
     version: int = 0
     """Of its summary."""
     covered: int = 0
+    cut_offset: int = 0
     summarised_at: int = 0
     """Its size when it was last summarised."""
 
@@ -73,6 +87,11 @@ class Archive(State):
     @property
     def newest(self) -> Generation:
         return self.generations[-1] if self.generations else Generation()
+
+    @property
+    def is_capture(self) -> bool:
+        """A file whose first event was lost before a salvage has no source either, but bytes without messages."""
+        return self.source is None and bool(self.newest.messages or not self.newest.size)
 
 
 def evolve(archive: Archive, fact: ArchiveFact) -> Archive:
@@ -86,14 +105,20 @@ def evolve(archive: Archive, fact: ArchiveFact) -> Archive:
         case Abandoned():
             new = replace(old, abandoned=True)
         case Measured():
-            new = replace(old, measurement=fact)
+            new = replace(old, measurement=Measurement(fact.input_tokens, fact.method, old.size, old.version))
         case Compacted():
-            new = replace(old, version=fact.version, covered=fact.covers, summarised_at=old.size)
+            new = replace(
+                old, version=fact.version, covered=fact.covers, cut_offset=fact.offset, summarised_at=old.size
+            )
     return replace(archive, generations=(*archive.generations[:-1], new))
 
 
 def violation(archive: Archive, fact: ArchiveFact) -> str | None:
     match fact:
+        case Started(parts_at=int(count)) | Grew(messages=count) | Measured(input_tokens=count) if count < 0:
+            return "archive.bad_count"
+        case Compacted() if fact.covers < 1 or fact.offset < 0:
+            return "archive.bad_count"
         case Started() if fact.generation != len(archive.generations) + 1:
             return "archive.generation_out_of_order"
         case Started() if (
@@ -102,7 +127,7 @@ def violation(archive: Archive, fact: ArchiveFact) -> str | None:
             return "archive.other_source"
         case Grew() | Measured() | Compacted() if not archive.generations:
             return "archive.not_started"
-        case Grew() if bool(fact.messages) != (archive.source is None):
+        case Grew() if bool(fact.messages) != archive.is_capture:
             return "archive.other_source"
         case Grew() if fact.offset != archive.newest.size or fact.size < 0:
             return "archive.not_contiguous"
@@ -110,9 +135,9 @@ def violation(archive: Archive, fact: ArchiveFact) -> str | None:
             return "archive.nothing_to_resolve"
         case Compacted() if (fact.generation, fact.version) != (len(archive.generations), archive.newest.version + 1):
             return "archive.summary_of_another_history"
-        case Compacted() if fact.covers < archive.newest.covered:
+        case Compacted() if (fact.offset, fact.covers) < (archive.newest.cut_offset, archive.newest.covered):
             return "archive.summary_covers_less"
-        case Compacted() if archive.source is None and fact.covers > archive.newest.messages:
+        case Compacted() if archive.is_capture and (fact.offset or fact.covers > archive.newest.messages):
             return "archive.summary_cites_nothing"
     return None
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from .view import Entry, Json, Kind, Usage, count, mappings, string, text_of
+from .view import Entry, Json, Kind, Usage, count, mappings, reported, string, text_of
 
 BLOCK_TYPES = ("tool_use", "tool_result", "server_tool_use", "thinking", "redacted_thinking")
 
@@ -32,6 +32,6 @@ def entries(offset: int, content: object, spoken: Kind) -> Iterator[Entry]:
 
 
 def usage(key: str | None, tokens: Json, model: str | None, at: str | None = None) -> Usage:
-    cached = count(tokens.get("cache_read_input_tokens"))
-    total = count(tokens.get("input_tokens")) + count(tokens.get("cache_creation_input_tokens")) + cached
+    cached = reported(tokens.get("cache_read_input_tokens"))
+    total = count(tokens.get("input_tokens")) + count(tokens.get("cache_creation_input_tokens")) + (cached or 0)
     return Usage(key, total, cached, count(tokens.get("output_tokens")), model, at)

@@ -27,7 +27,9 @@ def read(records: Records) -> Items:
                 yield openai.usage(None, step["metrics"], string(step.get("model_name")) or model, at)
         final = mapping(trajectory.get("final_metrics"))
         if final.get("total_prompt_tokens") is not None and not any(map(_has_tokens, steps)):
-            yield openai.usage(None, {name.removeprefix("total_"): n for name, n in final.items()}, model)
+            total = openai.usage(None, {name.removeprefix("total_"): n for name, n in final.items()}, model)
+            total.is_total = True
+            yield total
     yield header
 
 

@@ -80,7 +80,9 @@ def _entries(offset: int, record: Json, message: Json, from_model: bool) -> Iter
 
 
 def _speaker(record: Json, content: object) -> Kind:
-    if record.get("isMeta") or record.get("isCompactSummary"):
+    if record.get("isCompactSummary"):
+        return "compaction"
+    if record.get("isMeta"):
         return "context"
     if record.get("promptSource") in ("typed", "queued", "sdk"):
         return "prompt"

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from .view import Entry, Header, Items, Json, Records, Usage, count, mapping, mappings, string, text_of
+from .view import Entry, Header, Items, Json, Records, Usage, count, mapping, mappings, reported, string, text_of
 
 
 def recognises(record: Json) -> bool:
@@ -85,4 +85,4 @@ def _call(offset: int, call: Json) -> Iterator[Entry]:
 
 def _usage(key: str | None, tokens: Json, model: str | None, at: str | None) -> Usage:
     output = count(tokens.get("output")) + count(tokens.get("thoughts"))
-    return Usage(key, count(tokens.get("input")), count(tokens.get("cached")), output, model, at)
+    return Usage(key, count(tokens.get("input")), reported(tokens.get("cached")), output, model, at)

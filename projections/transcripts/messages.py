@@ -35,6 +35,7 @@ def recognises(record: Json) -> bool:
 def read(records: Records) -> Items:
     header = Header("openai")  # A list of nothing but text could be either.
     chat_shaped = False
+    keys: dict[str, str] = {}
     for offset, record in records:
         listed = listed_in(record)
         messages = [record] if listed is None else listed
@@ -56,9 +57,9 @@ def read(records: Records) -> Items:
                     step = f"{entry.kind}\0{entry.call_id}\0{entry.text}\0"
                     entry.key = history.update(step.encode()).hexdigest(16)
                 yield entry
-            yield from _usage(message)
+            yield from _usage(message, message, keys)
         if replies:
-            yield from _usage(response)
+            yield from _usage(response, replies[0], keys)
     yield header
 
 
@@ -84,7 +85,13 @@ def _has_blocks(messages: Sequence[Json]) -> bool:
     return any(block.get("type") in anthropic.BLOCK_TYPES for block in blocks)
 
 
-def _usage(response: Json) -> Iterator[Usage]:
+def _usage(response: Json, message: Json, keys: dict[str, str]) -> Iterator[Usage]:
+    """A harness may number its messages itself, so a response is also known by its input and how it begins."""
     if tokens := mapping(response.get("usage")):
         dialect = openai if "prompt_tokens" in tokens or "input_tokens_details" in tokens else anthropic
-        yield dialect.usage(string(response.get("id")), tokens, string(response.get("model")))
+        usage = dialect.usage(None, tokens, string(response.get("model")))
+        if identifier := string(response.get("id")):
+            name = f"{identifier} {usage.input_tokens}"
+            said = "\0".join(f"{entry.call_id}\0{entry.text}" for entry in entries(0, message))
+            usage.key = keys.setdefault(name, f"{name} {blake3(said.encode()).hexdigest(8)}")
+        yield usage

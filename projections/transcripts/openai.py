@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from .view import Entry, Json, Usage, count, mapping, mappings, string, text_of
+from .view import Entry, Json, Usage, count, mapping, mappings, reported, string, text_of
 
 _CALLS = ("function_call", "custom_tool_call", "local_shell_call", "computer_call")
 _RESULTS = tuple(f"{call}_output" for call in _CALLS)
@@ -44,11 +44,10 @@ def chat_results(offset: int, message: Json) -> Iterator[Entry]:
 def usage(key: str | None, tokens: Json, model: str | None, at: str | None = None) -> Usage:
     """In each of these spellings the input includes the cached tokens."""
     details = mapping(tokens.get("prompt_tokens_details") or tokens.get("input_tokens_details"))
-    cached = tokens.get("cached_input_tokens") or tokens.get("cached_tokens") or details.get("cached_tokens")
     return Usage(
         key,
         count(tokens.get("input_tokens") or tokens.get("prompt_tokens")),
-        count(cached),
+        reported(tokens.get("cached_input_tokens"), tokens.get("cached_tokens"), details.get("cached_tokens")),
         count(tokens.get("output_tokens") or tokens.get("completion_tokens")),
         model,
         at,

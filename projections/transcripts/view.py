@@ -18,7 +18,7 @@ class Entry(msgspec.Struct, omit_defaults=True, gc=False):
     text: str = ""
     at: str | None = None
     key: str | None = None
-    """The same in every copy of this step, in whichever file. None where copies cannot be told."""
+    """Opaque, and the same in every copy of this step, in whichever file. None where copies cannot be told."""
     call_id: str | None = None
     tool: str | None = None
     arguments: Any = None
@@ -28,6 +28,8 @@ class Entry(msgspec.Struct, omit_defaults=True, gc=False):
     subagent: bool = False
     copied: bool = False
     """The record itself says that it was copied from another session."""
+    position: int = 0
+    """Its place among the archive's steps, counted from 1."""
 
 
 class Usage(msgspec.Struct, gc=False):
@@ -36,10 +38,13 @@ class Usage(msgspec.Struct, gc=False):
     key: str | None
     input_tokens: int
     """Cached tokens included."""
-    cached_tokens: int
+    cached_tokens: int | None
+    """None if the response does not say."""
     output_tokens: int
     model: str | None = None
     at: str | None = None
+    is_total: bool = False
+    """It stands for all responses so far, and a rewritten transcript reports it again."""
 
 
 class Header(msgspec.Struct):
@@ -60,7 +65,7 @@ class Header(msgspec.Struct):
 
 
 class Oddity(msgspec.Struct, frozen=True):
-    """Damage that the transcript already had when it was archived. It is no sign of tampering."""
+    """Damage that the transcript already had when it was archived, or an erased part. It is no sign of tampering."""
 
     offset: int
     length: int
@@ -87,10 +92,19 @@ def mappings(value: object) -> list[Json]:
     return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
 
 
+def reported(*values: object) -> int | None:
+    """The highest of these that is a count."""
+    found = None
+    for value in values:
+        if type(value) is float and value.is_integer():  # As a data frame writes a column that has gaps.
+            value = int(value)
+        if type(value) is int and (found or 0) <= value < 1 << 40:
+            found = value
+    return found
+
+
 def count(value: object) -> int:
-    if type(value) is float and value.is_integer():  # As a data frame writes a column that has gaps.
-        value = int(value)
-    return value if type(value) is int and 0 <= value < 1 << 40 else 0
+    return reported(value) or 0
 
 
 def text_of(content: object) -> str:

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import evlog
+from evlog.eventstore.records import Draft
 
 SYSTEM = {"role": "system", "content": "Be brief."}
 CALL = {"role": "assistant", "tool_calls": [{"id": "a", "function": {"name": "run", "arguments": "{}"}}]}
@@ -76,3 +77,48 @@ def test_a_racing_capture_loses_nothing(log, cli):
     assert [compaction.version for compaction in done] == list(range(1, 11))
     assert log.conversation("chat").active_context() == [user("Summary 9."), *history[done[-1].covers :]]
     assert log.replay().verdict == "intact"
+
+
+def written(log, path, *records):
+    with path.open("a") as file:
+        file.writelines(json.dumps(record) + "\n" for record in records)
+    return log.import_paths(path)[0].id
+
+
+def test_a_file_keeps_its_instructions(log, tmp_path):
+    name = written(log, tmp_path / "t", [SYSTEM, user("One."), user("Two.")])
+    log.compact(name, "First.", through=2)
+    assert log.conversation(name).active_context() == [SYSTEM, user("First."), user("Two.")]
+
+
+def test_a_cut_in_a_file_stays_put_when_earlier_records_are_read_differently(log, tmp_path, monkeypatch):
+    rows = [{"type": "user", "message": user(text)} for text in ("One.", "<hint>", "Two.", "Three.")]
+    name = written(log, tmp_path / "t", *rows)
+    assert log.compact(name, "So far.", through=3).covers == 3
+    monkeypatch.setattr("evlog.projections.transcripts.claude._NOT_TYPED", ("<hint>",))
+    assert log.conversation(name).active_context() == [user("So far."), user("Three.")]
+
+
+def test_a_clients_own_compaction_replaces_what_came_before(log, tmp_path):
+    name = written(log, tmp_path / "t", {"type": "user", "message": user("Old.")})
+    log.compact(name, "Mine.")
+    theirs = {"type": "user", "isCompactSummary": True, "message": user("Theirs.")}
+    written(log, tmp_path / "t", theirs, {"type": "user", "message": user("New.")})
+    assert log.conversation(name).active_context() == [user("Theirs."), user("New.")]
+    assert [hit.kind for hit in log.search("Theirs") + log.search("Mine")] == ["compaction"] * 2
+
+
+@pytest.mark.parametrize(
+    ("type_", "data"),
+    [
+        ("measured", {"input_tokens": -1, "method": "runtime"}),
+        ("compacted", {"generation": 1, "version": 1, "covers": 0}),
+        ("compacted", {"generation": 1, "version": 1, "covers": 1, "offset": -1}),
+        ("grew", {"offset": 0, "size": 1, "messages": -1}),
+        ("started", {"generation": 2, "parts_at": -1}),
+    ],
+)
+def test_a_replay_reports_an_impossible_count(log, type_, data):
+    log.capture("chat", [])
+    log._store.commit([Draft("archive/chat", f"archive.{type_}.v1", json.dumps(data), None)], {}, None)
+    assert [finding.code for finding in log.replay().findings] == ["archive.bad_count"]

@@ -114,3 +114,19 @@ def test_a_sub_agent_is_no_part_of_the_context(log, tmp_path):
     log.import_paths(path)
     assert measured(log, path) == (900, "provider", False)
     assert log.conversation(str(path)).active_context() == [ASK, {"role": "assistant", "content": "Main."}]
+
+
+@pytest.mark.parametrize(
+    ("usage", "share"),
+    [
+        ({"prompt_tokens": 10}, None),
+        ({"input_tokens": 10}, None),
+        ({"prompt_tokens": 10, "prompt_tokens_details": {"cached_tokens": 0}}, 0),
+        ({"prompt_tokens": 10, "cached_input_tokens": 0}, 0),
+        ({"input_tokens": 10, "cache_read_input_tokens": 0}, 0),
+    ],
+)
+def test_a_cache_share_needs_a_cache_count(log, usage, share):
+    log.capture("chat", [ASK, {"role": "assistant", "content": "Done.", "usage": usage}])
+    assert log.context("chat", **LIMITS).cache_percent == log.usage()[0].cache_percent == share
+    assert log.archives()[0].cached_tokens == 0
