@@ -2,6 +2,7 @@
 
 import sys
 from base64 import b64encode
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
@@ -13,14 +14,13 @@ from .app import call, command, group
 if TYPE_CHECKING:
     from ..projections.catalogue import ArchiveSummary
     from ..projections.conversation import Conversation
-    from ..projections.transcripts.view import Entry
+    from ..projections.transcripts.view import Entry, Oddity
 
 archive = group("archive", "List, read and export archived transcripts.")
 
 ArchiveId = Annotated[str, Argument(help="An archive's id, the start of it, or its source's path.")]
 Generation = Annotated[int | None, Option(metavar="N", help="Counted from 1. Default: the newest.")]
 
-_BEFORE, _AFTER = 2, 4
 _BRIEF_LINES = 8
 _BRIEF_CHARACTERS = 800
 _STYLES = {"prompt": "bold cyan", "answer": "bold green", "call": "yellow", "result": "yellow"}
@@ -52,7 +52,8 @@ def _source(summary: "ArchiveSummary") -> str:
         (summary.copied, "copied step", None),
         (summary.generations if summary.generations > 1 else 0, "generation", None),
     ]
-    notes = [render.plural(*note) for note in counted if note[0]] + ["import unfinished"] * (not summary.complete)
+    notes = [render.plural(count, noun, several) for count, noun, several in counted if count]
+    notes += ["import unfinished"] * (not summary.complete)
     source = summary.source or "captured"
     return (source if len(source) <= 48 else "..." + source[-45:]) + (f" ({', '.join(notes)})" if notes else "")
 
@@ -68,10 +69,11 @@ def show(
     with call.reader() as log:
         conversation = log.conversation(id, generation=generation)
         _warn_if_partial(conversation)
+        entries = conversation.entries(around=at)
         if call.json:
-            _stream_json(conversation)
+            _stream_json(conversation, entries)
         else:
-            _print_conversation(conversation, full, at)
+            _print_conversation(conversation, entries, full, at)
 
 
 @command("export", "evlog archive export 3f2a > session.jsonl", archive)
@@ -121,25 +123,25 @@ def _export(conversation: "Conversation") -> None:
 
 
 def _facts(conversation: "Conversation") -> dict[str, object]:
-    names = ("id", "source", "generation", "generations", "parts_at", "complete")
+    names = ("id", "source", "generation", "generations", "parts_at", "complete", "erased_bytes")
     return {name: getattr(conversation, name) for name in names}
 
 
 def _warn_if_partial(conversation: "Conversation") -> None:
     if not conversation.complete:
-        again = command_line("import", conversation.source)
-        render.warn(f"This is only the start of the file: its import did not finish. Run: {again}")
+        can_finish = conversation.source and conversation.generation == conversation.generations
+        again = f" Run: {command_line('import', conversation.source)}" if can_finish else ""
+        render.warn(f"This is only the start of the file: its import did not finish.{again}")
 
 
-def _open_json(conversation: "Conversation") -> None:
-    for _ in conversation.export():  # Damaged content must fail before the one JSON value has begun.
+def _open_json(conversation: "Conversation", rehearsal: Iterable[object]) -> None:
+    for _ in rehearsal:  # Damaged content must fail before the one JSON value has begun.
         pass
     render.raw(render.to_json(_facts(conversation))[:-1])
 
 
 def _stream_base64(conversation: "Conversation") -> None:
-
-    _open_json(conversation)
+    _open_json(conversation, conversation.export())
     render.raw(b',"base64":"')
     rest = b""
     for chunk in conversation.export():
@@ -159,13 +161,13 @@ def _to_json(entry: "Entry", *, only_arguments: bool = False) -> bytes:
         return _to_json(entry, only_arguments=only_arguments)
 
 
-def _stream_json(conversation: "Conversation") -> None:
+def _stream_json(conversation: "Conversation", entries: "Iterable[Entry | Oddity]") -> None:
     from ..projections.transcripts.view import Oddity
 
-    _open_json(conversation)
+    _open_json(conversation, conversation.entries() if conversation.erased_bytes else conversation.export())
     render.raw(b',"entries":[')
     oddities, separator = [], b""
-    for item in conversation.entries():
+    for item in entries:
         if isinstance(item, Oddity):
             oddities.append(item)
         else:
@@ -174,7 +176,9 @@ def _stream_json(conversation: "Conversation") -> None:
     render.raw(b'],"oddities":' + render.to_json(oddities) + b"}\n")
 
 
-def _print_conversation(conversation: "Conversation", full: bool, at: int | None) -> None:
+def _print_conversation(
+    conversation: "Conversation", entries: "Iterable[Entry | Oddity]", full: bool, at: int | None
+) -> None:
     from ..projections.transcripts.view import Oddity
 
     render.say(f"{conversation.id}  {render.one_line(conversation.source or 'captured')}", "bold")
@@ -182,17 +186,11 @@ def _print_conversation(conversation: "Conversation", full: bool, at: int | None
         unit = "byte" if conversation.source else "position"
         parting = f", parting from the one before at {unit} {conversation.parts_at}" * (conversation.generation > 1)
         render.say(f"generation {conversation.generation} of {conversation.generations}{parting}")
-    position = 0
-    for item in conversation.entries():
-        position += not isinstance(item, Oddity)
-        if at and position > at + _AFTER:
-            break
-        if at and position < at - _BEFORE:
-            continue
+    for item in entries:
         if isinstance(item, Oddity):
             render.say(f"\n[oddity] {item.code} at byte {item.offset}, {render.size(item.length)}", "red")
         elif item.text or item.kind in ("call", "result", "compaction"):
-            _print_entry(item, full or position == at)
+            _print_entry(item, full or item.position == at)
 
 
 def _print_entry(entry: "Entry", full: bool) -> None:

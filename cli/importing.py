@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from ..eventstore.errors import BadInput
+from ..eventstore.errors import BadInput, Error, Failure, Refused, damaged
 from . import render
 from .app import call, command
+from .errors import report
 
 if TYPE_CHECKING:
     from ..commands.capture import Captured
@@ -21,22 +22,30 @@ _FORMATS = "evlog reads Claude Code, Codex, Gemini CLI, OpenAI and Anthropic mes
 @command("import", "evlog import ~/.claude/projects ~/.codex/sessions")
 def import_(
     paths: Annotated[list[str], Argument(metavar="PATH", help="Transcript files or folders.")],
-) -> None:
+) -> int:
     """Archive transcripts byte for byte. Importing again adds only what is new."""
     with call.writer() as log, render.progress("Importing") as progress:
         files = log.import_paths(*paths, progress=progress)
     counts = Counter(file.status for file in files)
     summary = {status: counts[status] for status in ("new", "grew", "rewritten", "unchanged", "skipped", "failed")}
     added = sum(file.added_bytes for file in files)
-    failed = [file for file in files if file.status == "failed"]
-    if not failed:
-        call.show({**summary, "added_bytes": added, "files": files}, lambda: _print_import(files, added))
-        return
+    result = {**summary, "added_bytes": added, "files": files}
+    if summary["failed"]:
+        return report(_error(files, added), call.json, **result)
+    call.show(result, lambda: _print_import(files, added))
+    return 0
+
+
+def _error(files: "list[Imported]", added: int) -> Error:
+    """Damage to the log outranks any other failure."""
+    failed = sorted((file for file in files if file.status == "failed"), key=lambda file: file.code != "log.damaged")
     problems = [f"{file.path} was not imported: {file.reason}." for file in failed[:_SHOWN]]
-    if len(files) > 1:
-        problems.append(_tally(files, added))
-    hint = _FORMATS if failed[0].code == "import.not_a_transcript" else "Mend that, then import again."
-    raise BadInput(str(failed[0].code), "\n".join(problems), f"{hint} See what is archived: evlog archive list")
+    code, message = str(failed[0].code), "\n".join(problems + [_tally(files, added)] * (len(files) > 1))
+    if code == "log.damaged":
+        return Failure(code, message, damaged("").hint)
+    hint = _FORMATS if code == "import.not_a_transcript" else "Mend that, then import again."
+    kind = BadInput if code.startswith("import.") else Refused
+    return kind(code, message, f"{hint} See what is archived: evlog archive list")
 
 
 def _tally(files: "list[Imported]", added: int) -> str:
@@ -53,6 +62,8 @@ def _print_import(files: "list[Imported]", added: int) -> None:
             render.say(f"{file.id}  rewritten  {render.one_line(file.path)} ({parting})")
         elif index < _SHOWN:
             render.say(f"{file.id}  {file.status:9}  {render.one_line(file.path)}")
+    if erased := sum(bool(file.erased_bytes) for file in files):
+        render.say(f"In {render.plural(erased, 'file')}, the bytes that were erased from the log were not compared.")
     render.say(_tally(files, added))
 
 
@@ -81,5 +92,5 @@ def _print_capture(captured: "Captured") -> None:
         calls = ", ".join(captured.waiting_for)
         held = render.plural(captured.held_back, "message")
         render.say(f"Held back {held}: no result yet for {calls}. --all archives them anyway.")
-    if captured.unanswered_calls:
-        render.say(f"Archived without a result: {', '.join(captured.unanswered_calls)}.")
+    if captured.unanswered_call_ids:
+        render.say(f"Archived without a result: {', '.join(captured.unanswered_call_ids)}.")

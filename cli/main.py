@@ -2,7 +2,6 @@
 
 import io
 import os
-import re
 import sys
 from importlib import import_module
 from itertools import takewhile
@@ -13,7 +12,7 @@ import typer
 from ..eventstore.errors import BadInput, Error, Failure
 from . import render
 from .app import app, call, with_shared_options
-from .overview import print_status
+from .errors import report
 
 # Only the module of the command that was asked for is loaded.
 MODULES = {
@@ -35,8 +34,6 @@ MODULES = {
     "team": ["push", "pull", "fleet", "server-sql"],
     "events": ["append", "events"],
 }
-# An error may quote a URL, even as a path. A password can hold any sign, so too much is hidden and never too little.
-_PASSWORDS = (r"(?s)(password=).*", r"(?s)((?:://|postgres(?:ql)?:/)[^\s:/]*:).*(?=@|password=)")
 _RUN_FAILED = 125
 _BROKEN_PIPE = 141
 _INTERRUPTED = 130
@@ -55,6 +52,8 @@ def root(
         call.show({"version": number}, lambda: render.say(f"evlog {number}"))
         raise typer.Exit
     if context.invoked_subcommand is None:
+        from .status import print_status
+
         print_status()
 
 
@@ -83,12 +82,16 @@ def main() -> int:
         sys.stdout.flush()
     except KeyboardInterrupt:
         return _INTERRUPTED
-    except OSError as error:
+    except OSError as error:  # Of stdout itself.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Or Python fails to flush at exit.
         if isinstance(error, BrokenPipeError):
             return _BROKEN_PIPE
-        return _report(Failure("system.failed", f"The system refused: {error}.", "Mend that, then try again."), False)
+        return report(_refusal(error), False)
     return status
+
+
+def _refusal(error: OSError) -> Failure:
+    return Failure("system.failed", f"The system refused: {error}.", "Mend that, then try again.")
 
 
 def _run(arguments: list[str]) -> int:
@@ -109,17 +112,11 @@ def _run(arguments: list[str]) -> int:
     except typer.TyperException as error:
         where = getattr(getattr(error, "ctx", None), "command_path", "evlog")
         message = error.format_message() if hasattr(error, "format_message") else str(error)
-        return _report(BadInput("usage", message, f"See: {where} --help"), as_json)
+        return report(BadInput("usage", message, f"See: {where} --help"), as_json)
     except Error as error:
-        return _report(error, as_json)
+        return report(error, as_json)
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        return report(_refusal(error), as_json)
     return status or 0
-
-
-def _report(error: Error, as_json: bool) -> int:
-    sys.stdout.flush()
-    for pattern in _PASSWORDS:
-        error.message, error.hint = (re.sub(pattern, r"\1***", text) for text in (error.message, error.hint))
-    render.warn(f"evlog: {error.message} [{error.code}]\n{error.hint}")
-    if as_json:
-        render.json({"error": {"code": error.code, "message": error.message, "hint": error.hint}})
-    return call.error_status or error.exit_code

@@ -1,4 +1,4 @@
-"""What `evlog` alone shows, and `evlog --help`."""
+"""`evlog --help`."""
 
 from typing import Any
 
@@ -29,31 +29,3 @@ class GroupedByTask(TyperGroup):
                 )
         formatter.write_paragraph()
         formatter.write_text("Each command's --help has an example.")
-
-
-def print_status() -> None:
-    from ..commands.home import log_location
-    from ..commands.status import Status
-    from ..eventstore.errors import BadInput
-    from . import render
-    from .app import call
-
-    try:
-        with call.reader() as log:
-            status = log.status()
-    except BadInput as error:
-        if error.code != "log.missing":
-            raise
-        status = Status(log=log_location(call.location))
-    nouns = {
-        "archive": "archive",
-        "process": "run",
-        "objective": "objective",
-        "transfer": "transfer",
-        "source": "source",
-    }
-    held = [render.plural(status.streams[kind], noun) for kind, noun in nouns.items() if kind in status.streams]
-    lines = [f"{status.log}: {', '.join([render.plural(status.events, 'event'), *held])}."]
-    lines += [f"In progress: {status.in_progress}."] * bool(status.in_progress)
-    lines += [f"Left by a crash: {status.needs_recovery}."] * bool(status.needs_recovery)
-    call.show(status, lambda: render.say("\n".join([*lines, "", f"Next: {status.next}", "All commands: evlog --help"])))

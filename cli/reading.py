@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from typer import Argument, Context, FileBinaryRead, Option
 
 from ..commands.handle.reading import HITS, WINDOW
-from ..eventstore.errors import BadInput
 from ..eventstore.errors import command as command_line
 from . import render
 from .app import call, command
@@ -25,6 +24,8 @@ Until = Annotated[str | None, Option(metavar="TIME", help="Up to then.")]
 Csv = Annotated[bool, Option("--csv", help="Print CSV that is safe to open in a spreadsheet.")]
 
 _BAR = 24
+_NO_HIT = "No step holds all of those words. Earlier generations, and erased or lost content, are not searched."
+_TABLES = "SELECT name, trim(substr(sql, instr(sql, '(')), '()') AS columns FROM sqlite_master ORDER BY name"
 _DASHES_ARE_TEXT = {"ignore_unknown_options": True, "help_option_names": ["--help"]}  # As in `search ls -lh`.
 
 
@@ -73,7 +74,7 @@ def _print_hits(hits: "list[Hit]", limit: int) -> None:
         place = ("archive", "show", hit.archive, "--at", hit.position) if hit.archive else ("output", hit.run)
         render.say(f"  {command_line(*place)}\n", "dim")
     more = " There may be more: raise --limit." * (len(hits) == limit)
-    render.say(f"{render.plural(len(hits), 'hit')}.{more}" if hits else "Nothing holds all of those words.")
+    render.say(f"{render.plural(len(hits), 'hit')}.{more}" if hits else _NO_HIT)
 
 
 @command("usage", "evlog usage --by model --since 30d")
@@ -89,20 +90,12 @@ def usage(
     """Add up tokens and cache share. What a fork copied is counted once."""
     with call.reader() as log:
         rows = log.usage(by, since=_start(since), until=_end(until), prices=prices)
-    records = [{by: row.group, **render.fields(row)} for row in rows]
     if csv and not call.json:
-        names = [
-            by,
-            "responses",
-            "input_tokens",
-            "cached_tokens",
-            "output_tokens",
-            "cache_percent",
-            *["cost"] * bool(prices),
-        ]
-        _write_csv(names, ([record[name] for name in names] for record in records))
+        names = ["responses", "input_tokens", "cached_tokens", "output_tokens", "cache_percent"]
+        names += ["cost"] * bool(prices)
+        _write_csv([by, *names], ([getattr(row, name) for name in ["group", *names]] for row in rows))
     else:
-        call.show(records, lambda: _print_usage(by, rows, bool(prices)))
+        call.show(rows, lambda: _print_usage(by, rows, bool(prices)))
 
 
 def _print_usage(by: str, rows: "list[UsageRow]", priced: bool) -> None:
@@ -134,10 +127,13 @@ def _write_csv(names: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
 
 
 @command("sql", "evlog sql 'SELECT type, count(*) FROM events GROUP BY type'")
-def sql(query: Annotated[str, Argument(help="One SELECT.")], csv: Csv = False) -> None:
+def sql(
+    query: Annotated[str | None, Argument(help="One SELECT. Default: list the tables.")] = None, csv: Csv = False
+) -> None:
     """Query events, blobs, archives, responses, runs, sessions and transfers. It only reads."""
     with call.reader() as log:
-        rows = [{k: v.hex() if isinstance(v, bytes) else v for k, v in row.items()} for row in log.sql(query)]
+        found = log.sql(_TABLES if query is None else query)
+        rows = [{k: v.hex() if isinstance(v, bytes) else v for k, v in row.items()} for row in found]
     names, values = list(rows[0]) if rows else [], [list(row.values()) for row in rows]
     if csv and not call.json:
         _write_csv(names, values)
@@ -160,13 +156,9 @@ def report(
     public_key: Annotated[FileBinaryRead | None, Option(metavar="PEM", help="The key that signed it.")] = None,
 ) -> None:
     """Write an audit as one HTML page that needs no server or network."""
-    from ..commands.effects import atomic
-
-    if out.suffix.lower() not in (".html", ".htm") or not out.parent.is_dir():
-        message = f"{out} is not an .html file in a folder that exists."
-        raise BadInput("usage", message, "For example: evlog report --out report.html")
     with call.reader() as log:
         page = log.report(
+            out=out,
             session=session,
             objective=objective,
             since=_start(since),
@@ -176,6 +168,5 @@ def report(
             checkpoint=read_note(checkpoint),
             public_key=read_note(public_key),
         ).encode()
-    atomic.write(str(out), page)
     said = f"Wrote {out} ({render.size(len(page))}). It holds conversations: read it before you send it on."
     call.show({"path": str(out), "bytes": len(page)}, lambda: render.say(said))

@@ -127,5 +127,6 @@ def size(count: float) -> str:
     return f"{count:.1f} GiB"
 
 
-def plural(count: int, noun: str, several: str | None = None) -> str:
-    return f"{count:,} {noun if count == 1 else several or noun + 's'}"
+def plural(count: int | None, noun: str, several: str | None = None) -> str:
+    number = "an unknown number of" if count is None else f"{count:,}"
+    return f"{number} {noun if count == 1 else several or noun + 's'}"

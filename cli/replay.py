@@ -40,7 +40,7 @@ def replay(
             stream=stream,
             progress=progress,
             checkpoint=read_note(checkpoint),
-            public_key=public_key.read(_MAX_BYTES) if public_key else None,
+            public_key=read_note(public_key),
         )
     call.show(audit, lambda: _print(audit))
     return 0 if audit.verdict == "intact" else 1

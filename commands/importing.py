@@ -9,22 +9,26 @@ from functools import partial
 from typing import BinaryIO, Literal
 
 import msgspec
+from msgspec.structs import replace
 
-from ..eventstore.errors import BadInput, Conflict
+from ..eventstore.errors import BadInput, Error
 from ..eventstore.files import live_files
 from ..projections import archives
 from ..projections.streams.archive import Abandoned, Archive, Grew, Started
 from ..projections.transcripts import reading
-from .effects.files import printable
+from .effects.files import Reader, printable
 from .effects.identity import this_user
 from .incident import Incident, check_choice, choices
 from .transact import Ledger, Transaction
 
 CHUNK_BYTES = 4 << 20
+_PATIENCE = 600.0  # Losing every race for a while only means that another import is doing this work.
+_OF_ONE_ARCHIVE = ("archive.", "log.damaged", "revision.conflict", "stream.unreadable")
+"""Any other error would recur for every file."""
 _OUTCOMES = ("abandoned",)
 
 
-class Imported(msgspec.Struct, kw_only=True):
+class Imported(msgspec.Struct, frozen=True, kw_only=True):
     """What became of one file. `skipped` is no transcript; `failed` could not be read, or was named and is none."""
 
     path: str
@@ -32,6 +36,8 @@ class Imported(msgspec.Struct, kw_only=True):
     id: str | None = None
     generation: int | None = None
     added_bytes: int = 0
+    erased_bytes: int = 0
+    """This many bytes at the file's start were erased from the archive, so they were not compared."""
     parts_at: int | None = None
     code: str | None = None
     reason: str | None = None
@@ -63,7 +69,7 @@ def import_paths(
     for path, size in files.items():
         result = import_file(ledger, path, reached)
         if result.status == "skipped" and path in paths:
-            result.status = "failed"
+            result = replace(result, status="failed")
         results.append(result)
         done += size
     return results
@@ -82,40 +88,54 @@ def import_file(
             copy = _Copy(ledger, path, trust_start)
             more = True
             while more:
-                # Losing every race for a while only means that another import is doing this work.
-                with suppress(Conflict):
-                    more = ledger.transact(copy.step)
-                    copy.committed(result)
+                more = ledger.transact(copy.step, patience=_PATIENCE)
+                result = copy.committed(result)
                 reached(copy.offset)
             if os.stat(path).st_mtime_ns == before.st_mtime_ns:
                 break
     except reading.NotATranscript as error:
-        result.status, result.code = "skipped", "import.not_a_transcript"
-        result.reason = f"it is not a transcript: {error}"
+        reason = f"it is not a transcript: {error}"
+        return replace(result, status="skipped", code="import.not_a_transcript", reason=reason)
     except OSError as error:
-        result.status, result.code = "failed", "import.unreadable"
-        result.reason = f"it cannot be read: {error.strerror}"
+        return replace(result, status="failed", code="import.unreadable", reason=_unreadable(error))
+    except Error as error:
+        if not error.code.startswith(_OF_ONE_ARCHIVE):
+            raise
+        return replace(result, status="failed", code=error.code, reason=error.message.removesuffix("."))
     return result
+
+
+def _unreadable(error: OSError) -> str:
+    return f"it cannot be read: {error.strerror}"
 
 
 def recover(ledger: Ledger, stream: str, dry_run: bool) -> Incident:
     """Copying a file changes nothing outside the log, so an interrupted import is simply finished."""
     source = ledger.load(stream).state.source
     incident = partial(Incident, stream=stream, in_flight=f"the import of {source}")
-    problem = (
-        None
-        if source and archives.stream_for(source, ledger.store.scope) == stream and os.path.isfile(source)
-        else "the file is gone"
-    )
-    if not problem and not dry_run:
-        problem = import_file(ledger, source).reason
-    if problem:
+    problem = _out_of_reach(source, stream, ledger.store.scope)
+    result = None if problem or dry_run else import_file(ledger, source)
+    if problem := problem or (result.reason if result else None):
         unknown = "what the rest of the file held"
         return incident(
             status="unknown", found=problem, action="nothing", unknown=unknown, resolve=choices(stream, _OUTCOMES)
         )
+    if result and result.status == "rewritten":
+        found = "the file has been rewritten, so the rest of what it held is lost"
+        return incident(status="settled", found=found, action=f"imported it as generation {result.generation}")
     action = "would import the rest" if dry_run else "imported the rest"
     return incident(status="settled", found="the file is still there", action=action)
+
+
+def _out_of_reach(source: str | None, stream: str, scope: str) -> str | None:
+    if not source or archives.stream_for(source, scope) != stream:
+        return "its recorded path does not lead to it: it is on another host, now behind a link, or not UTF-8"
+    try:
+        return None if stat.S_ISREG(os.stat(source).st_mode) else "it is no longer a regular file"
+    except (FileNotFoundError, NotADirectoryError):
+        return "the file is gone"
+    except OSError as error:
+        return _unreadable(error)
 
 
 def resolve(ledger: Ledger, stream: str, outcome: str, note: bytes | None) -> None:
@@ -153,11 +173,8 @@ def _may_exist(path: str) -> bool:
 def _refuse_special(file: os.stat_result, log: str) -> None:
     if not stat.S_ISREG(file.st_mode):
         raise reading.NotATranscript("it is not a regular file")
-    # Opening one of these would drop SQLite's locks on the log.
-    for own in live_files(log):
-        with suppress(FileNotFoundError):
-            if os.path.samestat(file, os.stat(own)):
-                raise reading.NotATranscript("it is the log itself")
+    if not Reader(live_files(log)).is_readable(file):
+        raise reading.NotATranscript("it is the log itself")
 
 
 class _Copy:
@@ -170,7 +187,7 @@ class _Copy:
         self._stream = archives.stream_for(path, ledger.store.scope)
         self._agreed = (0, 0, 0)  # Inode, generation, and the bytes in which they are known to agree.
         self._facts: list[Started | Grew] = []
-        self.offset = 0
+        self.offset = self._erased = 0
 
     def step(self, transaction: Transaction) -> bool:
         """Record the next chunk. True if more follow."""
@@ -200,16 +217,23 @@ class _Copy:
             transaction.record(self._stream, self._facts[-1], chunk)
         return more
 
-    def committed(self, result: Imported) -> None:
+    def committed(self, result: Imported) -> Imported:
         self._agreed = (self._inode, self._generation, self.offset)
-        result.id, result.generation = self._stream.partition("/")[2], self._generation
+        status, parts_at, added = result.status, result.parts_at, result.added_bytes
         for fact in self._facts:
             if isinstance(fact, Started):
-                result.status = "new" if fact.generation == 1 else "rewritten"
-                result.parts_at = fact.parts_at
+                status, parts_at, self._erased = "new" if fact.generation == 1 else "rewritten", fact.parts_at, 0
             else:
-                result.status = "grew" if result.status == "unchanged" else result.status
-                result.added_bytes += fact.size
+                status, added = "grew" if status == "unchanged" else status, added + fact.size
+        return Imported(
+            path=result.path,
+            status=status,
+            id=self._stream.partition("/")[2],
+            generation=self._generation,
+            added_bytes=added,
+            erased_bytes=self._erased,
+            parts_at=parts_at,
+        )
 
     def _first_difference(self, file: BinaryIO, archive: Archive, trusted: int) -> int | None:
         """None if the file starts with all of the newest generation."""
@@ -224,8 +248,9 @@ class _Copy:
                 expected = fact.offset + fact.size
                 stored = self._store.content(row)
                 file.seek(fact.offset)
-                # Erased bytes cannot be compared, and must not be archived again.
-                if stored is not None and (found := file.read(len(stored))) != stored:
+                if stored is None:  # Erased bytes cannot be compared, and must not be archived again.
+                    self._erased = expected
+                elif (found := file.read(len(stored))) != stored:
                     return fact.offset + _common_length(stored, found)
         size = os.fstat(file.fileno()).st_size
         self._agreed = (self._inode, self._generation, min(size, archive.newest.size))

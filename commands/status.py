@@ -1,5 +1,7 @@
 """The state of things, and the next useful command."""
 
+from collections import Counter
+
 import msgspec
 
 from ..projections.index import Index
@@ -9,6 +11,7 @@ from .transact import Ledger
 _NEXT = {
     "no_log": "evlog import ~/.claude/projects, or to capture from now on: evlog setup",
     "crashed": "evlog recover",
+    "unreadable": "evlog replay, to see what this evlog cannot read; then upgrade it",
     "running": "evlog ps",
     "unwatched": "evlog setup, to capture every agent from now on; or evlog search TEXT",
     "well": "evlog replay, or evlog report --out report.html",
@@ -23,16 +26,19 @@ class Status(msgspec.Struct, frozen=True, kw_only=True):
     streams: dict[str, int] = {}
     in_progress: int = 0
     needs_recovery: int = 0
+    unreadable: int = 0
+    """Unfinished streams that a later evlog wrote to."""
     next: str = _NEXT["no_log"]
 
 
 def status(ledger: Ledger, index: Index) -> Status:
-    counts = dict(index.use(lambda found: found.execute("SELECT kind, count(*) FROM streams GROUP BY kind").fetchall()))
-    incidents = recover(ledger, index, dry_run=True)
-    live, events = sum(incident.status == "left_alone" for incident in incidents), ledger.store.head().seq
+    counts = dict(index.use(lambda db: db.execute("SELECT kind, count(*) FROM streams GROUP BY kind").fetchall()))
+    found = Counter(incident.status for incident in recover(ledger, index, dry_run=True))
+    live, crashed, events = found["left_alone"], found["settled"] + found["unknown"], ledger.store.head().seq
     situations = {
         "no_log": not events,
-        "crashed": len(incidents) > live,
+        "crashed": crashed,
+        "unreadable": found["unreadable"],
         "running": live,
         "unwatched": "source" not in counts,
     }
@@ -41,6 +47,7 @@ def status(ledger: Ledger, index: Index) -> Status:
         events=events,
         streams=counts,
         in_progress=live,
-        needs_recovery=len(incidents) - live,
+        needs_recovery=crashed,
+        unreadable=found["unreadable"],
         next=_NEXT[next((name for name, applies in situations.items() if applies), "well")],
     )

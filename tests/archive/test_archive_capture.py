@@ -48,9 +48,9 @@ def test_a_held_back_call_may_be_dropped(log):
 def test_the_command_holds_back_unless_told_otherwise(cli):
     assert b"no result yet for c1" in cli("capture", "chat", input=pretty(OPENAI[:2])).stdout
     captured = cli.json("capture", "chat", "--all", input=pretty(OPENAI[:2]))
-    assert (captured["archived"], captured["unanswered_calls"]) == (2, ["c1"])
+    assert (captured["archived"], captured["unanswered_call_ids"]) == (2, ["c1"])
     captured = cli.json("capture", "chat", input=pretty(OPENAI))
-    assert (captured["archived"], captured["unanswered_calls"]) == (4, [])
+    assert (captured["archived"], captured["unanswered_call_ids"]) == (4, [])
     assert json.loads(cli("archive", "export", "chat").stdout) == OPENAI
 
 

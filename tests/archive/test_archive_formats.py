@@ -174,3 +174,10 @@ def test_an_unknown_archive_or_generation_is_an_error(cli, log, tmp_path):
             log.conversation(summary.id, generation=generation)
     error = json.loads(cli("archive", "export", "nothing", "--json", status=2).stdout)["error"]
     assert error["code"] == "archive.unknown"
+
+
+def test_show_around_a_step(cli, log):
+    log.capture("chat", [{"role": "user", "content": str(number)} for number in range(1, 21)])
+    shown = cli.json("archive", "show", "chat", "--at", 10)["entries"]
+    assert [(entry["position"], entry["text"]) for entry in shown] == [(n, str(n)) for n in range(8, 15)]
+    assert cli.json("archive", "show", "chat", "--at", 21, status=2)["error"]["code"] == "archive.no_such_step"

@@ -90,7 +90,7 @@ def test_files_that_share_a_name_and_a_session_id_stay_apart(log, tmp_path):
     contents = {"a": prompt("one"), "b": prompt("one") + prompt("two"), "c": prompt("three")}
     for folder, content in contents.items():
         summary = archived(log, tmp_path / folder / "s1.jsonl", content)
-        assert (summary.session, summary.generations) == ("s1", 1)
+        assert (summary.thread, summary.generations) == ("s1", 1)
     assert [exported(log, summary.id) for summary in log.archives()] == list(contents.values())
 
 

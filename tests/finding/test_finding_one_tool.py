@@ -69,3 +69,7 @@ def test_a_span_is_counted_back_from_now(typed):
 def test_an_unclear_time_is_refused(typed):
     with pytest.raises(evlog.BadInput, match="is not a time"):
         parse_time(typed)
+
+
+def test_a_refusal_by_the_system_is_a_json_error_too(cli, log):
+    assert cli.json("report", "--out", "x" * 300 + ".html", status=5)["error"]["code"] == "system.failed"

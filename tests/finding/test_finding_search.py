@@ -1,3 +1,4 @@
+import json
 import shlex
 from datetime import UTC, datetime
 from pathlib import Path
@@ -6,6 +7,9 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 from said import add, row
+
+from evlog.eventstore.records import Draft
+from evlog.projections import search
 
 LATER = "2026-02-01T10:00:00Z"
 TYPED = ["foo-bar", "a.py:12", 'say"when', "数据库", "--force", "NOT", "c++", "(x", "naïve"]
@@ -124,3 +128,36 @@ def test_odd_transcript_values_do_not_stop_a_search(log, source):
     call = {"type": "tool_use", "id": "c", "name": "b\ud800", "input": {"a": "otter \ud800"}}
     add(log, source, row("user", "1", "otter", cwd="/a\udcff", at="never"), row("assistant", "2", [call], at=7))
     assert [hit.kind for hit in log.search("otter")] == ["call", "prompt"]
+
+
+def test_what_has_no_time_of_its_own_has_that_of_its_arrival(log):
+    early, late = ({"role": "user", "content": f"otter {word}"} for word in ("early", "late"))
+    log.capture("chat", [early])
+    middle = datetime.now(UTC)
+    log.capture("chat", [early, late])
+    assert [hit.snippet for hit in log.search("otter", since=middle)] == ["otter late"]
+    assert [hit.snippet for hit in log.search("otter", until=middle)] == ["otter early"]
+
+
+def test_output_has_the_time_at_which_it_was_stored(log):
+    log.run(["printf", "pen%s", "guin"])
+    stored, *_ = [record.at for record in log.read() if record.type == "process.output.v1"]
+    assert [hit.at for hit in log.search("penguin", since=datetime.fromisoformat(stored))] == [stored]
+
+
+def test_two_first_searches_index_each_stream_once(log, archive, monkeypatch):
+    reads, read = [], search._read
+    monkeypatch.setattr(search, "_read", lambda *arguments: (reads.append(1), read(*arguments)))
+    assert log.search("walrus", progress=lambda *_: log.search("walrus"))
+    assert len(reads) == 1
+
+
+def test_long_output_is_parted_by_the_minute_but_never_within_a_line(log, monkeypatch):
+    log.run(["true"])
+    stream = f"process/{log.runs(all=True)[0].id}"
+    for minute, text in enumerate([b"otter ear", b"ly\n", b"otter late\n"]):
+        monkeypatch.setattr(log._store, "clock", lambda minute=minute: 1e9 + 60 * minute)
+        data = json.dumps({"channel": "stdout", "size": len(text)})
+        log._store.commit([Draft(stream, "process.output.v1", data, text)], {}, None)
+    assert [hit.snippet for hit in log.search("otter")] == ["otter late", "otter early"]
+    assert [hit.snippet for hit in log.search("otter", since=datetime.fromtimestamp(1e9 + 90, UTC))] == ["otter late"]

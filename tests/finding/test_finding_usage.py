@@ -86,3 +86,54 @@ def test_sql_changes_nothing(log, forked, tmp_path):
             list(log.sql(statement))
     assert not other.exists()
     assert list(log.sql("SELECT * FROM events")) == before
+
+
+def reply(read, text="Done", **fields):
+    return {"role": "assistant", "content": text, "usage": {"prompt_tokens": read}, **fields}
+
+
+def test_a_harness_may_use_one_id_for_unrelated_responses(log):
+    log.capture("a", [reply(100, id="1")])
+    log.capture("b", [reply(200, id="1")])
+    log.capture("c", [reply(200, "Other", id="1"), reply(200, "and its second block", id="1")])
+    log.capture("fork", [reply(100, id="1")])
+    assert {found.group: found.input_tokens for found in log.usage("archive")} == {"a": 100, "b": 200, "c": 200}
+
+
+def test_tokens_stay_spent_when_a_generation_begins(cli, log):
+    summary = {"role": "user", "content": "So far"}
+    for history, spent in [
+        ([reply(1), reply(1), reply(20), reply(300, id="r")], 322),
+        ([summary, reply(20), reply(300, id="r"), reply(4000)], 4322),
+        ([], 4322),
+    ]:
+        log.capture("chat", history, new_generation=True)
+        assert log.usage()[0].input_tokens == spent
+    cli.log.with_name("log.db.index").unlink()
+    assert (log.usage()[0].input_tokens, log.archives()[0].input_tokens) == (4322, 0)
+
+
+def test_a_total_that_each_rewrite_raises_counts_once(log, tmp_path):
+    for total in (10, 30):
+        (tmp_path / "t").unlink(missing_ok=True)
+        add(
+            log,
+            tmp_path / "t",
+            {"schema_version": "ATIF", "steps": [], "final_metrics": {"total_prompt_tokens": total}},
+        )
+    assert log.usage()[0].input_tokens == 30
+
+
+def test_a_missing_price_file_is_bad_input(log, tmp_path):
+    with pytest.raises(evlog.BadInput) as refusal:
+        log.usage(prices=tmp_path / "none.toml")
+    assert refusal.value.code == "prices.invalid"
+
+
+def test_sql_lists_its_tables(cli, log, forked):
+    tables = ["archives", "blobs", "events", "responses", "runs", "sessions", "transfers"]
+    assert sorted(found["name"] for found in log.sql("SELECT name FROM sqlite_master")) == tables
+    listed = {found["name"]: found["columns"].split(", ") for found in cli.json("sql")}
+    assert list(listed) == tables and "seq" in listed["events"] and "model" in listed["responses"]
+    both = "SELECT count(*) > 0 AS some FROM events WHERE EXISTS (SELECT 1 FROM sqlite_master)"
+    assert list(log.sql(both)) == [{"some": 1}]
