@@ -43,8 +43,10 @@ lint: .venv/installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# ONLY='-k append' runs some rows.
 bench: .venv/installed
-	$(BIN)/pytest --quiet --confcutdir=bench --benchmark-columns=median,min,max,rounds bench
+	$(BIN)/python -m pip install --quiet --editable '.[bench]'
+	$(BIN)/pytest --quiet --benchmark-quiet $(ONLY) bench
 
 docs: .venv/installed
 	$(BIN)/python docs/generate_commands.py

@@ -1,6 +1,6 @@
 """Times evlog and its peers in turns, and prints their ratios beside the targets.
 
-To add a row, write a test that calls `compare` with evlog's work and one `Peer` for each rival.
+A missed target shows in the table and does not fail the run.
 """
 
 import os
@@ -11,21 +11,37 @@ from statistics import median
 from unittest import mock
 
 import pytest
+import workloads
 from tabulate import tabulate
 
 ROWS = pytest.StashKey[list]()
-HEADERS = ["Work", "evlog", "Peer", "Peer's time", "evlog / peer", "Target", "Holds"]
+HEADERS = ["Work", "evlog", "Beside", "Its figure", "Ratio", "Target", "Holds"]
 
 
-@pytest.fixture(autouse=True)
-def scratch_home(tmp_path):
-    scratch = {"PATH": os.environ["PATH"], "HOME": str(tmp_path), "EVLOG_HOME": str(tmp_path / "evlog")}
+@pytest.fixture(autouse=True, scope="session")
+def scratch_home(tmp_path_factory):
+    home = tmp_path_factory.mktemp("home")
+    scratch = {"PATH": os.environ["PATH"], "HOME": str(home), "EVLOG_HOME": str(home / "evlog")}
     with mock.patch.dict(os.environ, scratch, clear=True):
         yield
 
 
+@pytest.fixture(scope="session")
+def mix(tmp_path_factory):
+    return workloads.record_mix(tmp_path_factory.mktemp("mix"), 50_000)
+
+
 @pytest.fixture
-def compare(benchmark, request):
+def show(request):
+    def add(title, ours, beside, theirs, ratio, limit=None):
+        verdict = ("", "") if limit is None else (f"{limit:.3g}", "yes" if ratio <= limit else "**no**")
+        request.config.stash.setdefault(ROWS, []).append([title, ours, beside, theirs, f"{ratio:.2f}", *verdict])
+
+    return add
+
+
+@pytest.fixture
+def compare(benchmark, show):
     def run(title, work, peers, *, rounds, per=1):
         """Times are shown divided by `per`. A ratio is the median of the ratios within each round."""
         timings = {peer.name: [] for peer in peers}
@@ -41,14 +57,9 @@ def compare(benchmark, request):
         for peer in peers:
             theirs = timings[peer.name]
             ratio = median(mine / other for mine, other in zip(ours, theirs, strict=True))
-            times = duration(median(ours) / per), peer.name, duration(median(theirs) / per)
-            request.config.stash.setdefault(ROWS, []).append([title, *times, f"{ratio:.2f}", *judge(ratio, peer.limit)])
+            show(title, duration(median(ours) / per), peer.name, duration(median(theirs) / per), ratio, peer.limit)
 
     return run
-
-
-def judge(ratio, limit):
-    return ("", "") if limit is None else (f"at most {limit:.2f}", "yes" if ratio <= limit else "no")
 
 
 def duration(seconds):
@@ -56,9 +67,14 @@ def duration(seconds):
     return f"{seconds * scale:.3g} {unit}"
 
 
+def pytest_collection_modifyitems(items):
+    order = ["store", "audit", "archive", "command", "scale", "postgres"]
+    items.sort(key=lambda item: order.index(item.path.stem.split("_")[1]))
+
+
 @pytest.hookimpl(trylast=True)
 def pytest_terminal_summary(terminalreporter, config):
-    terminalreporter.section("evlog's time as a multiple of each peer's: lower is faster")
+    terminalreporter.section("evlog's cost as a multiple of another's: a target is the highest ratio allowed")
     terminalreporter.line(tabulate(config.stash.get(ROWS, []), HEADERS, tablefmt="github", disable_numparse=True))
     versions = f"Python {platform.python_version()}, SQLite {sqlite3.sqlite_version}"
     terminalreporter.line(f"\n{platform.system()} {platform.machine()}, {os.cpu_count()} cores, {versions}")

@@ -1,17 +1,24 @@
 """The same work on evlog and on the stores that it is measured against, all equally durable."""
 
+import socket
 import sqlite3
+import subprocess
+import sys
 import uuid
 from collections import Counter
 from collections.abc import Callable
+from contextlib import contextmanager
 from functools import cache
+from pathlib import Path
 from typing import NamedTuple
 
 import orjson
+import umadb
 from eventsourcing.persistence import StoredEvent
 from eventsourcing.sqlite import SQLiteApplicationRecorder, SQLiteDatastore
 
 import evlog
+from support import wait_for
 
 TYPE = "meter.read.v1"
 DATA = {"amount": 1, "note": "x" * 278}  # 300 bytes of JSON.
@@ -146,3 +153,54 @@ class Bare:
 
     def close(self):
         self.connection.close()
+
+
+@contextmanager
+def uma_server(path):
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        address = probe.getsockname()
+    argv = [Path(sys.executable).with_name("umadb"), "--listen", "{}:{}".format(*address), "--db-path", path]
+    with subprocess.Popen(argv, stdout=subprocess.DEVNULL) as server:
+        try:
+            wait_for(lambda: _is_listening(address))
+            yield "http://{}:{}".format(*address)
+        finally:
+            server.kill()
+
+
+def _is_listening(address):
+    with socket.socket() as client:
+        return client.connect_ex(address) == 0
+
+
+class Uma:
+    """A stream is a tag, and the revision check is that nothing with the tag came after the last append."""
+
+    def __init__(self, url):
+        self.client = umadb.Client(url)
+        self.positions = {}
+
+    def append(self, stream):
+        self.batch(stream, 1)
+
+    def batch(self, stream, count):
+        events = [umadb.Event(TYPE, orjson.dumps(DATA), [stream]) for _ in range(count)]
+        condition = umadb.AppendCondition(_tagged(stream), self.positions.get(stream))
+        self.positions[stream] = self.client.append(events, condition)
+
+    def replay(self):
+        totals = Counter()
+        for found in self.client.read():
+            event = found.event
+            totals[event.tags[0]] += orjson.loads(event.data)["amount"]
+        return totals.total()
+
+    def load(self, stream):
+        return sum(orjson.loads(found.event.data)["amount"] for found in self.client.read(_tagged(stream)))
+
+    def close(self):
+        self.client.close()
+
+
+def _tagged(stream):
+    return umadb.Query([umadb.QueryItem(tags=[stream])])

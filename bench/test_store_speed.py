@@ -1,34 +1,46 @@
-"""Appending, replaying and loading. A missed target shows in the table and does not fail the run."""
+"""Appending, replaying and loading, beside other event stores."""
 
-from contextlib import closing
+import multiprocessing
+import time
+from contextlib import ExitStack, closing
 from functools import partial
+from statistics import median
 
 import pytest
-from peers import Bare, Evlog, Peer, SqliteRecorder
+from peers import Bare, Evlog, Peer, SqliteRecorder, Uma, uma_server
+
+WRITERS = 8
+SECONDS = 2
 
 
 @pytest.fixture
-def stores(tmp_path):
-    with (
-        closing(Evlog(tmp_path / "evlog.db")) as ours,
-        closing(SqliteRecorder(tmp_path / "recorder.db")) as recorder,
-        closing(Bare(tmp_path / "bare.db")) as bare,
-    ):
-        yield ours, recorder, bare
+def openers(tmp_path):
+    with uma_server(tmp_path / "uma.db") as url:
+        yield {
+            "evlog": partial(Evlog, tmp_path / "evlog.db"),
+            "eventsourcing": partial(SqliteRecorder, tmp_path / "recorder.db"),
+            "bare sqlite3": partial(Bare, tmp_path / "bare.db"),
+            "UmaDB": partial(Uma, url),
+        }
+
+
+@pytest.fixture
+def stores(openers):
+    with ExitStack() as stack:
+        yield {name: stack.enter_context(closing(opener())) for name, opener in openers.items()}
 
 
 @pytest.fixture
 def race(stores, compare):
-    def run(title, work, *, recorder_limit, bare_limit=None, **options):
-        ours, recorder, bare = (partial(work, store) for store in stores)
-        peers = [Peer("eventsourcing", recorder, recorder_limit), Peer("bare sqlite3", bare, bare_limit)]
-        compare(title, ours, peers, **options)
+    def run(title, work, limits, **options):
+        ours, *peers = (Peer(name, partial(work, store), limits.get(name)) for name, store in stores.items())
+        compare(title, ours.work, peers, **options)
 
     return run
 
 
 def fill(stores, streams, thousands):
-    for store in stores:
+    for store in stores.values():
         for batch in range(thousands):
             store.batch(f"meter/{batch % streams}", 1000)
 
@@ -38,11 +50,11 @@ def test_append(race):
         for _ in range(50):
             store.append("meter/0")
 
-    race("One append with revision check", work, recorder_limit=1 / 1.2, bare_limit=1.5, rounds=60, per=50)
+    race("One append with revision check", work, {"eventsourcing": 1 / 1.2, "bare sqlite3": 1.5}, rounds=100, per=50)
 
 
 def test_batch(race):
-    race("A batch of 1000", lambda store: store.batch("meter/0", 1000), recorder_limit=1 / 1.1, rounds=60)
+    race("A batch of 1000", lambda store: store.batch("meter/0", 1000), {"eventsourcing": 1 / 1.1}, rounds=100)
 
 
 def test_replay(race, stores):
@@ -50,7 +62,7 @@ def test_replay(race, stores):
         assert store.replay() == 200_000
 
     fill(stores, streams=200, thousands=200)
-    race("Replay of 200,000 events", work, recorder_limit=1 / 1.5, rounds=5)
+    race("Replay of 200,000 events", work, {"eventsourcing": 1 / 1.5}, rounds=7)
 
 
 def test_load(race, stores):
@@ -58,4 +70,42 @@ def test_load(race, stores):
         assert store.load("meter/0") == 10_000
 
     fill(stores, streams=1, thousands=10)
-    race("Load a 10,000-event stream", work, recorder_limit=1 / 2, rounds=30)
+    race("Load a 10,000-event stream", work, {"eventsourcing": 1 / 2}, rounds=50)
+
+
+def write_until(opener, stream, start):
+    """Gives the appends made and the longest that one took. An error fails the run."""
+    count, longest = 0, 0
+    with closing(opener()) as store:
+        time.sleep(max(start - time.time(), 0))
+        while (began := time.time()) < start + SECONDS:
+            store.append(stream)
+            count, longest = count + 1, max(longest, time.time() - began)
+    return count, longest
+
+
+def test_writers(show, stores, openers):
+    rounds = {name: [] for name in ("evlog", "eventsourcing", "UmaDB")}
+    with multiprocessing.get_context("spawn").Pool(WRITERS) as pool:
+        for number in range(6):
+            for name, results in rounds.items():
+                start = time.time() + (0.3 if number else 3)  # The first round starts the processes, and is left out.
+                jobs = [(openers[name], f"meter/{number}-{writer}", start) for writer in range(WRITERS)]
+                results.append(pool.starmap(write_until, jobs, chunksize=1))
+
+    def each(name, figure):
+        return [figure(*zip(*writers, strict=True)) for writers in rounds[name][1:]]
+
+    def row(title, name, figure, spelt, limit=None):
+        ours, theirs = each("evlog", figure), each(name, figure)
+        ratio = median(mine / other for mine, other in zip(ours, theirs, strict=True))
+        show(title, spelt(median(ours)), name, spelt(median(theirs)), ratio, limit)
+
+    for name, limit in (("eventsourcing", 1 / 0.9), ("UmaDB", None)):
+        row("8 writers: time for an append", name, lambda counts, _: SECONDS / sum(counts), microseconds, limit)
+    row("8 writers: longest wait", "eventsourcing", lambda _, waits: max(waits), lambda wait: f"{wait * 1e3:.0f} ms")
+    row("8 writers: busiest over idlest", "eventsourcing", lambda counts, _: max(counts) / min(counts), "{:.1f}".format)
+
+
+def microseconds(seconds):
+    return f"{seconds * 1e6:.0f} µs"
