@@ -2,10 +2,12 @@
 
 import os
 import sys
+import time
 
 from .errors import Refused, unavailable
 
 DEFAULT_TIMEOUT = 30.0
+_PAUSES = (0.001, 0.002, 0.004, 0.008, 0.016, 0.032)
 
 
 class FileLock:
@@ -41,7 +43,6 @@ class FileLock:
 if sys.platform == "win32":
     import contextlib
     import msvcrt
-    import time
 
     def _try_lock(fd: int) -> bool:
         try:
@@ -73,7 +74,16 @@ else:
         return True
 
     def _wait(fd: int, timeout: float) -> bool:
-        """Polling starves some writers and flock has no timeout, so a thread does the waiting.
+        """Polls first, which lets a busy writer commit several times in a row. Polling alone would starve some."""
+        for pause in _PAUSES:
+            time.sleep(max(min(pause, timeout), 0))
+            if _try_lock(fd):
+                return True
+            timeout -= pause
+        return timeout > 0 and _queue(fd, timeout)
+
+    def _queue(fd: int, timeout: float) -> bool:
+        """flock has no timeout, so a thread does the waiting.
 
         It locks a duplicate of the descriptor. If the caller has given up and closed its own,
         closing the duplicate releases the lock at once.
