@@ -1,16 +1,21 @@
 """Events on users' own streams."""
 
 from collections.abc import Iterable, Mapping
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..eventstore import data
-from ..eventstore.errors import Conflict, Refused
+from ..eventstore.errors import Refused
 from ..eventstore.records import Commit, Draft, check_stream, kind_of
-from ..eventstore.store import Store, checked_streams
+from ..eventstore.store import Store, check_revisions, checked_streams
+from ..projections.projection import Record, as_record, records_of
 from ..projections.registry import BUILT_IN, Registry
 
 if TYPE_CHECKING:
     from .transact import Transaction
+
+
+_as_draft = partial(tuple.__new__, Draft)
 
 
 class Event(NamedTuple):
@@ -33,15 +38,31 @@ def check_writable(stream: str) -> None:
 
 
 def commit(
-    store: Store, registry: Registry, events: Iterable[Event], expect: Mapping[str, int], key: str | None
-) -> Commit:
-    drafts = [Draft(stream, type_, data.encode(value), content) for stream, type_, value, content in events]
-    streams = {draft.stream for draft in drafts}
-    for stream in streams:
+    store: Store,
+    registry: Registry,
+    events: Iterable[tuple[str, str, Any, bytes | None]],
+    expect: Mapping[str, int],
+    key: str | None,
+) -> list[Record]:
+    drafts, copies = [], []
+    for stream, type_, value, content in events:
+        text, copy = data.round_trip(value)
+        drafts.append(_as_draft((stream, type_, text, content)))
+        copies.append(copy)
+    typed = set()
+    for stream in {draft.stream for draft in drafts}:
         check_writable(stream)
-    typed = {stream for stream in streams if not registry.is_free_form(kind_of(stream))}
-    if not typed:
-        return store.commit(drafts, expect, key)
+        if not registry.is_free_form(kind_of(stream)):
+            typed.add(stream)
+    rows, repeated = (
+        _checked(store, registry, drafts, typed, expect, key) if typed else store.commit(drafts, expect, key)
+    )
+    return list(map(as_record, rows)) if repeated else records_of(rows, copies)
+
+
+def _checked(
+    store: Store, registry: Registry, drafts: list[Draft], typed: set[str], expect: Mapping[str, int], key: str | None
+) -> Commit:
     checked_streams(drafts, expect, key)
 
     def decide(transaction: "Transaction") -> "Transaction":
@@ -54,9 +75,7 @@ def commit(
             # The rules were checked the first time. The store says whether this is the same request.
             transaction.drafts = drafts
             return transaction
-        for stream, expected in expect.items():
-            if (actual := transaction.expect[stream]) != expected:
-                raise Conflict(stream, expected, actual)  # The caller's own revision is not retried.
+        check_revisions(expect, transaction.expect)  # The caller's own revision is not retried.
         for draft in drafts:
             if draft.stream in typed:
                 transaction.add(draft)

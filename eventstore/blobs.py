@@ -1,11 +1,12 @@
 """Content, stored beside its event under a salted digest, so that it can be erased for good."""
 
 import os
+from collections.abc import Sequence
 
 from blake3 import blake3
 
 from .errors import BadInput, damaged
-from .records import Blob, Row
+from .records import Blob, Draft, Row
 
 MAX_BYTES = 256 << 20
 SALT_BYTES = 16
@@ -25,6 +26,12 @@ def pack(content: bytes) -> Blob:
         if len(body := zstandard.compress(content, 3)) < len(content):
             return Blob(salt, "zstd", body)
     return Blob(salt, "raw", content)
+
+
+def pack_all(drafts: Sequence[Draft]) -> tuple[list[Blob | None], list[str | None]]:
+    """Each draft's blob and digest."""
+    packed = [None if content is None else pack(content) for _, _, _, content in drafts]
+    return packed, [blob and digest(blob) for blob in packed]
 
 
 def digest(blob: Blob) -> str:

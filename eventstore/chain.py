@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from blake3 import blake3
 
-from .records import Draft, Head, Row
+from .records import Draft, Head, Row, as_row
 
 
 def origin(log_id: str) -> Head:
@@ -28,7 +28,7 @@ def event_hash(previous: str, row: Sequence[object]) -> str:
         "" if blob is None else blob,
         data,
     )
-    return blake3("\n".join(columns).encode()).hexdigest()  # type: ignore[arg-type]
+    return blake3("\n".join(columns).encode()).digest().hex()  # type: ignore[arg-type]
 
 
 def follows(head: Head, row: Row) -> bool:
@@ -54,6 +54,6 @@ def link(
         seq += 1
         revision = revisions[stream] = revisions[stream] + 1
         previous = event_hash(previous, (seq, stream, revision, type_, at, end, key, digest, data, None))
-        rows.append(Row(seq, stream, revision, type_, at, end, key, digest, data, previous))
+        rows.append(as_row((seq, stream, revision, type_, at, end, key, digest, data, previous)))
         key = None  # Only a commit's first event carries its key.
     return rows

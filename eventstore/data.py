@@ -13,6 +13,11 @@ _INTEGERS = range(-(1 << 63), 1 << 64)
 
 
 def encode(value: object) -> str:
+    return round_trip(value)[0]
+
+
+def round_trip(value: object) -> tuple[str, object]:
+    """The value as JSON text, and as it reads back."""
     try:
         encoded = orjson.dumps(value)
     except TypeError as error:
@@ -21,9 +26,11 @@ def encode(value: object) -> str:
     if len(encoded) > MAX_BYTES:
         raise _too_large()
     # orjson writes NaN as null and dates as text. Only data that might be wrong pays for a walk.
-    if encoded.count(b"{") + encoded.count(b"[") > MAX_DEPTH or orjson.loads(encoded) != value:
+    copy = orjson.loads(text := encoded.decode())
+    is_flat = "[" not in text and text.find("{", 1) < 0
+    if copy != value or not (is_flat or text.count("{") + text.count("[") <= MAX_DEPTH):
         _check(value)
-    return encoded.decode()
+    return text, copy
 
 
 def parse(text: bytes) -> object:

@@ -13,8 +13,8 @@ from .erasure import ERASURES, erased_through
 from .errors import BadInput, damaged
 from .files import explain
 from .filestore import FileStore
-from .records import Blob, Head, Row
-from .store import COLUMNS, Store, as_row, read_blob
+from .records import Blob, Head, Row, as_row
+from .store import COLUMNS, Store, read_blob
 
 _MAX_LINE = 2 * blobs.MAX_BYTES
 _Number = Annotated[int, msgspec.Meta(ge=0, le=(1 << 63) - 1)]

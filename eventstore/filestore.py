@@ -5,22 +5,26 @@ import sqlite3
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import chain as flatten
+from operator import itemgetter, length_hint
 
 from . import blobs, chain, files, headnote, schema
 from .database import FAULTS, Database
 from .erasure import erased_through
-from .errors import Conflict, Failure, Refused, damaged
+from .errors import Failure, Refused, damaged
 from .lock import DEFAULT_TIMEOUT, FileLock
-from .records import Blob, Commit, Draft, Head, Row
-from .store import COLUMNS, PAGE_CHARACTERS, PAGE_ROWS, Store, as_row, checked_streams, revision_of, timestamp
+from .records import Blob, Commit, Draft, Head, Row, as_row
+from .store import COLUMNS, PAGE_CHARACTERS, PAGE_ROWS, Store, check_revisions, checked_streams, revision_of, timestamp
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from .fileverify import FileVerification
     from .records import Finding
-    from .verify import Verification
 
 _INSERT_ROWS = 90  # Old SQLite versions bind at most 999 values.
 _FOLLOW_INTERVAL = 0.05
+_seq, _data = itemgetter(0), itemgetter(8)
+_NO_COMMIT: tuple[object, Head, dict[str, int]] = (None, Head(0, ""), {})
+"""What a commit left: a mark that any other writer's change would alter, the head, and its streams' revisions."""
 
 
 class FileStore(Store):
@@ -36,6 +40,7 @@ class FileStore(Store):
     ) -> None:
         super().__init__(writable, timeout, clock)
         self.path = os.path.realpath(path)
+        self._last_commit = _NO_COMMIT
         self.database = Database(self.path, writable=writable, timeout=timeout)
         try:
             self.id = self._open()
@@ -53,7 +58,7 @@ class FileStore(Store):
         # SQLite deletes the WAL of an empty database, even when it only reads, and that WAL is evidence.
         if not os.path.isfile(self.path) or not os.path.getsize(self.path):
             raise files.not_a_log(self.path)
-        self._inode = os.stat(self.path).st_ino
+        self._inode = self._identity()
         with self.database as connection:
             outdated = files.format_of(connection, self.path) < schema.FORMAT
         if outdated and self.writable:
@@ -87,8 +92,8 @@ class FileStore(Store):
     def durable_head(self) -> Head:
         """A writer may have died before its fsync, and a real write makes up for that."""
         self._require_writable()
-        with self._lock(), self.database as connection:
-            head = self._sound_head(connection)
+        with self._lock(), self.database as connection, headnote.Keeper(self.path) as note:
+            head = self._sound_head(connection, note.text)
             connection.execute(f"PRAGMA user_version = {files.format_of(connection, self.path)}")
         return head
 
@@ -108,45 +113,51 @@ class FileStore(Store):
     ) -> Commit:
         self._require_writable()
         streams = checked_streams(drafts, expect, key)
-        # Compressing and hashing content happen before the lock is taken.
-        packed = [None if draft.content is None else blobs.pack(draft.content) for draft in drafts]
-        digests = [blob and blobs.digest(blob) for blob in packed]
-        with self._lock(), self.database as connection:
+        packed, digests = blobs.pack_all(drafts)  # Before the lock is taken.
+        with self._lock(), self.database as connection, headnote.Keeper(self.path) as note:
             connection.execute("BEGIN IMMEDIATE")
             try:
-                files.format_of(connection, self.path)  # A newer evlog may have migrated it since it was opened.
-                head = self._sound_head(connection)
+                mark = (connection, connection.execute("PRAGMA data_version").fetchone(), self._identity(), note.text)
+                last_mark, head, known = self._last_commit
+                if mark != last_mark:
+                    head, known = self._sound_head(connection, note.text), {}
                 if key is not None and (first := self._repeat(key, drafts)):
                     return first
-                revisions = {stream: revision_of(connection, stream) for stream in streams}
-                for stream, expected in expect.items():
-                    if revisions[stream] != expected:
-                        raise Conflict(stream, expected, revisions[stream])
+                revisions = {stream: known.get(stream) or revision_of(connection, stream) for stream in streams}
+                check_revisions(expect, revisions)
                 rows = chain.link(head, drafts, digests, revisions, timestamp(self.clock()), key)
                 _insert(connection, rows, packed)
                 if also:
                     also(connection, rows)
+                self._last_commit = _NO_COMMIT  # An interrupt may come between this commit and the memory of it.
                 connection.execute("COMMIT")  # Any checkpoint runs in here, still under the lock.
             finally:
                 if connection.in_transaction:  # A full disk has rolled back already.
                     connection.execute("ROLLBACK")
-            headnote.write(self.path, headnote.Note(self.id, Head(rows[-1].seq, rows[-1].hash)))
+            head = Head(rows[-1].seq, rows[-1].hash)
+            self._last_commit = (*mark[:-1], note.write(self.id, head)), head, revisions
         return Commit(rows)
 
     def _lock(self) -> FileLock:
         return FileLock(self.path + files.LOCK_SUFFIX, self._timeout)
 
-    def _sound_head(self, connection: sqlite3.Connection) -> Head:
+    def _identity(self) -> int | None:
+        try:
+            return os.stat(self.path).st_ino
+        except FileNotFoundError:
+            return None
+
+    def _sound_head(self, connection: sqlite3.Connection, noted: bytes) -> Head:
         """Appending over a lost tail would hide the loss, and to a deleted file would be one."""
-        if not os.path.exists(self.path) or os.stat(self.path).st_ino != self._inode:
+        files.format_of(connection, self.path)  # A newer evlog may have migrated it since it was opened.
+        if self._identity() != self._inode:
             message = f"{self.path} was deleted or replaced while it was open."
             raise Failure("log.replaced", message, "Open the log again.")
         last = connection.execute("SELECT seq, hash, commit_end FROM events ORDER BY seq DESC LIMIT 1").fetchone()
         head = Head(*last[:2]) if last else chain.origin(self.id)
         if last and last[2] != head.seq:
             raise damaged("it ends in the middle of a commit")
-        note = headnote.read(self.path)
-        if note and (finding := headnote.disagreement(note, self.id, head, self.hash_at)):
+        if (note := headnote.parse(noted)) and (finding := headnote.disagreement(note, self.id, head, self.hash_at)):
             raise damaged(finding.message)
         return head
 
@@ -159,7 +170,7 @@ class FileStore(Store):
             connection.execute("COMMIT")
         return Commit(rows, repeated=True)
 
-    def verification(self, report: "Callable[[Finding], None]") -> "Verification":
+    def verification(self, report: "Callable[[Finding], None]") -> "FileVerification":
         from .fileverify import FileVerification
 
         return FileVerification(self, report)
@@ -180,7 +191,7 @@ class FileStore(Store):
                 page = take_page(cursor)
             finally:
                 cursor.close()
-        if not all(type(row.seq) is int for row in page):
+        if set(map(type, map(_seq, page))) - {int}:
             raise damaged("an event has no number")
         return page
 
@@ -189,17 +200,21 @@ def take_page(cursor: sqlite3.Cursor) -> list[Row]:
     """The cursor's next rows, bounded in number and in size."""
     page: list[Row] = []
     size = 0
-    while len(page) < PAGE_ROWS and size < PAGE_CHARACTERS and (rows := cursor.fetchmany(16)):
+    while len(page) < PAGE_ROWS and size < PAGE_CHARACTERS and (rows := cursor.fetchmany(32)):
         page += map(as_row, rows)
-        size += sum([len(row[8]) for row in rows if type(row[8]) in (str, bytes)])  # Damage can put anything there.
+        size += sum(map(length_hint, map(_data, rows)))  # Damage can put there what has no length.
     return page
 
 
 def _insert(connection: sqlite3.Connection, rows: list[Row], packed: list[Blob | None]) -> None:
+    has_content = any(packed)
     for start in range(0, len(rows), _INSERT_ROWS):
         batch = rows[start : start + _INSERT_ROWS]
-        values = ",".join(["(?,?,?,?,?,?,?,?,?,?)"] * len(batch))
-        connection.execute(f"INSERT INTO events VALUES {values}", list(flatten.from_iterable(batch)))
-    if any(packed):
+        marks, values = "(?,?,?,?,?,?,?,?,?,?)", list(flatten.from_iterable(batch))
+        if batch[0].key is None and not has_content:  # Binding a None takes as long as binding the other eight.
+            marks = "(?,?,?,?,?,?,NULL,NULL,?,?)"
+            del values[7::10], values[6::9]
+        connection.execute(f"INSERT INTO events VALUES {','.join([marks] * len(batch))}", values)
+    if has_content:
         stored = ((row.seq, *blob) for row, blob in zip(rows, packed, strict=True) if blob)
         connection.executemany("INSERT INTO blobs VALUES (?, ?, ?, ?)", stored)

@@ -1,7 +1,8 @@
 """Verification of a log in an SQLite file: its schema and its pages too, and the rows around an unreadable one."""
 
+import os
 import sqlite3
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -9,9 +10,11 @@ from . import schema
 from .database import FAULTS
 from .files import explain
 from .filestore import FileStore, take_page
-from .records import Finding, Row
-from .store import COLUMNS, as_row
-from .verify import Verification
+from .records import Finding, Head, Row, as_row
+from .store import COLUMNS
+from .verify import Position, Verification
+
+SHARED_FROM_BYTES = 16 << 20  # Below this, starting processes takes longer than they save.
 
 
 class FileVerification(Verification):
@@ -30,6 +33,7 @@ class FileVerification(Verification):
                 connection.execute("BEGIN")
                 self._check_schema(connection)
                 self._load_tombstones(connection)
+                yield from self._shared_pages(connection)
                 yield from self._checked_pages(connection)
                 self._check_end(connection)
             except FAULTS as error:
@@ -58,8 +62,46 @@ class FileVerification(Verification):
             if name not in schema.GUARDS:
                 self._report(Finding(None, "schema.changed", f"the trigger {name} is not one of evlog's"))
 
+    def _shared_pages(self, connection: sqlite3.Connection) -> Iterator[list[Row]]:
+        """As much of a large log as other processes find sound."""
+        path = self._store.database.read_path
+        if os.path.getsize(path) < SHARED_FROM_BYTES:
+            return
+        try:
+            first, last = connection.execute("SELECT (SELECT min(seq) FROM events), max(seq) FROM events").fetchone()
+        except sqlite3.DatabaseError:
+            return
+        from . import verifiers
+
+        with closing(verifiers.pages(path, last if first == 1 else 0)) as pages:
+            for before, rows, after in pages:
+                if before != Position(*self.head, self._commit_end):
+                    return
+                self.head, self._commit_end = Head(after.seq, after.hash), after.commit_end
+                self.blobs += after.blobs
+                self.erased_blobs += after.erased_blobs
+                yield rows
+
+    def pages_in(self, ranges: Iterable[tuple[int, int]]) -> Iterator[tuple[Position, list[Row], Position]]:
+        """Each range lies past one seq and through another, and is checked from the link that stands before it."""
+        with self._store.database as connection:
+            connection.execute("BEGIN")
+            self._load_tombstones(connection)
+            for start, end in ranges:
+                if start and (link := self._store.row(start)):
+                    self.head, self._commit_end = Head(start, link.hash), link.commit_end
+                cursor = connection.execute(
+                    f"SELECT {COLUMNS} FROM events WHERE seq > ? AND seq <= ? ORDER BY seq", (start, end)
+                )
+                while page := take_page(cursor):
+                    before = Position(*self.head, self._commit_end)
+                    self.blobs = self.erased_blobs = 0
+                    rows = self._sound_rows(connection, page)
+                    yield before, rows, Position(*self.head, self._commit_end, self.blobs, self.erased_blobs)
+
     def _checked_pages(self, connection: sqlite3.Connection) -> Iterator[list[Row]]:
-        cursor = connection.execute(f"SELECT {COLUMNS} FROM events ORDER BY seq")
+        rest = f"WHERE seq > {self.head.seq:d}" if self.head.seq else ""
+        cursor = connection.execute(f"SELECT {COLUMNS} FROM events {rest} ORDER BY seq")
         try:
             while page := take_page(cursor):
                 yield self._sound_rows(connection, page)

@@ -9,6 +9,8 @@ from .records import Finding, Head
 from .tuples import NamedTuple
 
 SUFFIX = ".head"
+_FLAGS = os.O_RDWR | os.O_CREAT | getattr(os, "O_BINARY", 0)
+_LONGEST = 256
 
 
 class Note(NamedTuple):
@@ -16,28 +18,65 @@ class Note(NamedTuple):
     head: Head
 
 
-def write(database: str, note: Note) -> None:
-    """Call after the commit is durable. Unsynced, the note can lag but never lead."""
-    text = f"evlog.head.v1 {note.log_id} {note.head.seq:020d} {note.head.hash}".encode()
-    try:
-        fd = os.open(database + SUFFIX, os.O_WRONLY | os.O_CREAT | getattr(os, "O_BINARY", 0), 0o600)
+class Keeper:
+    """The note, held open for one commit. A note that cannot be read or written stops no commit."""
+
+    text = b""
+    _fd: int | None = None
+
+    def __init__(self, database: str) -> None:
+        self._path = database + SUFFIX
+
+    def __enter__(self) -> "Keeper":
         try:
-            os.write(fd, b"%s %s\n" % (text, _checksum(text)))
-        finally:
-            os.close(fd)
-    except OSError:
-        pass  # The commit has landed and must be acknowledged; replay reports a note that lags.
+            self._fd = os.open(self._path, _FLAGS, 0o600)
+            self.text = os.read(self._fd, _LONGEST)
+        except OSError:
+            self.text = _text_at(self._path)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._fd is not None:
+            os.close(self._fd)
+
+    def write(self, log_id: str, head: Head) -> bytes:
+        """Call after the commit is durable. Unsynced, the note can lag but never lead. Gives its text."""
+        fields = f"evlog.head.v1 {log_id} {head.seq:020d} {head.hash}".encode()
+        text = b"%s %s\n" % (fields, _checksum(fields))
+        if self._fd is not None:
+            try:
+                os.lseek(self._fd, 0, os.SEEK_SET)
+                os.write(self._fd, text)
+            except OSError:
+                pass  # The commit has landed and must be acknowledged; replay reports a note that lags.
+        return text
+
+
+def write(database: str, note: Note) -> None:
+    with Keeper(database) as keeper:
+        keeper.write(*note)
 
 
 def read(database: str) -> Note | None:
+    return parse(_text_at(database + SUFFIX))
+
+
+def parse(text: bytes) -> Note | None:
     """None if the note is missing, or torn by a crash or by a write in progress."""
+    fields, _, checksum = text.partition(b"\n")[0].strip().rpartition(b" ")
     try:
-        with open(database + SUFFIX, "rb", buffering=0) as file:
-            text, _, checksum = file.read(256).partition(b"\n")[0].strip().rpartition(b" ")
-        _, log_id, seq, digest = text.decode().split(" ")
-        return Note(log_id, Head(int(seq), digest)) if checksum == _checksum(text) else None
-    except (OSError, ValueError):
+        _, log_id, seq, digest = fields.decode().split(" ")
+        return Note(log_id, Head(int(seq), digest)) if checksum == _checksum(fields) else None
+    except ValueError:
         return None
+
+
+def _text_at(path: str) -> bytes:
+    try:
+        with open(path, "rb", buffering=0) as file:
+            return file.read(_LONGEST)
+    except OSError:
+        return b""
 
 
 def disagreement(note: Note, log_id: str, head: Head, hash_at: Callable[[int], str | None]) -> Finding | None:

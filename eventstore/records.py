@@ -1,5 +1,8 @@
 """What goes into a log and what comes out of it."""
 
+from collections.abc import Callable
+from functools import partial
+
 from .errors import BadInput
 from .tuples import NamedTuple
 
@@ -34,6 +37,10 @@ class Row(NamedTuple):
     blob: str | None
     data: str
     hash: str
+
+
+as_row: Callable[[tuple[object, ...]], Row] = partial(tuple.__new__, Row)
+"""Half the time of calling the class."""
 
 
 class Head(NamedTuple):

@@ -12,8 +12,8 @@ from itertools import groupby
 from . import blobs, files, headnote, pages
 from .erasure import ERASURES
 from .errors import unavailable
-from .records import Blob, Row
-from .store import COLUMNS, LAST_SEQ, as_row
+from .records import Blob, Row, as_row
+from .store import COLUMNS, LAST_SEQ
 
 _SCHEMA = f"""
 PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF;

@@ -12,9 +12,9 @@ import msgspec
 from . import blobs, chain, data
 from .erasure import ERASURES, erased_through
 from .errors import BadInput
-from .records import Blob, Draft, Head, Row, check_name, check_stream, kind_of
+from .records import Blob, Draft, Head, Row, as_row, check_name, check_stream, kind_of
 from .remains import Remains
-from .store import COLUMNS, as_row
+from .store import COLUMNS
 
 Ranges = list[tuple[int, int]]
 

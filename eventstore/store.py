@@ -4,13 +4,13 @@ import sqlite3
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
-from functools import partial
+from functools import lru_cache
 from itertools import chain as flatten
 from itertools import dropwhile
 
 from . import blobs, chain
 from .erasure import ERASURES, erased_through
-from .errors import BadInput, Refused, command, damaged
+from .errors import BadInput, Conflict, Refused, command, damaged
 from .records import Blob, Commit, Draft, Head, Row, check_name, check_stream
 
 TYPE_CHECKING = False
@@ -23,11 +23,9 @@ if TYPE_CHECKING:
     from .verify import Verification
 
 COLUMNS = ", ".join(Row._fields)
-PAGE_ROWS = 2000
+PAGE_ROWS = 256
 PAGE_CHARACTERS = 4 << 20
 LAST_SEQ = (1 << 63) - 1
-
-as_row: Callable[[tuple[object, ...]], Row] = partial(tuple.__new__, Row)
 
 
 def as_stored(moment: datetime) -> str:
@@ -36,7 +34,14 @@ def as_stored(moment: datetime) -> str:
 
 
 def timestamp(seconds: float) -> str:
-    return as_stored(datetime.fromtimestamp(seconds, UTC))
+    whole, micro = divmod(round(seconds * 1e6), 1_000_000)
+    return f"{_to_the_second(whole)}.{micro:06d}Z"
+
+
+@lru_cache(maxsize=1)
+def _to_the_second(seconds: int) -> str:
+    """Formatting a date takes longer than hashing an event."""
+    return as_stored(datetime.fromtimestamp(seconds, UTC)).partition(".")[0]
 
 
 class Store(ABC):
@@ -234,6 +239,12 @@ def checked_streams(drafts: Sequence[Draft], expect: Mapping[str, int], key: str
         if type(expected) is not int or expected < 0:
             raise BadInput("revision.invalid", f"{expected!r:.80} is not a revision.", "A new stream is at 0.")
     return streams
+
+
+def check_revisions(expect: Mapping[str, int], revisions: Mapping[str, int]) -> None:
+    for stream, expected in expect.items():
+        if revisions[stream] != expected:
+            raise Conflict(stream, expected, revisions[stream])
 
 
 def _past(position: int, following: object) -> int:

@@ -6,8 +6,17 @@ from collections.abc import Callable, Generator
 
 from . import blobs, chain, headnote
 from .erasure import ERASURES, erased_through
-from .records import Finding, Head, Row
-from .store import COLUMNS, Store, as_row, read_blob
+from .records import Finding, Head, Row, as_row
+from .store import COLUMNS, Store, read_blob
+from .tuples import NamedTuple
+
+
+class Position(NamedTuple):
+    seq: int
+    hash: str
+    commit_end: int
+    blobs: int = 0
+    erased_blobs: int = 0
 
 
 class Verification(ABC):
@@ -38,34 +47,31 @@ class Verification(ABC):
 
     def _sound_rows(self, connection: sqlite3.Connection, page: list[Row]) -> list[Row]:
         sound = []
-        seq, previous = self.head
-        commit_end, event_hash = self._commit_end, chain.event_hash
+        last, previous = self.head
+        open_until, event_hash = self._commit_end, chain.event_hash
         for row in page:
+            seq, _, revision, _, _, commit_end, key, blob, _, stored_hash = row
             try:
-                holds = event_hash(previous, row) == row.hash
+                holds = event_hash(previous, row) == stored_hash
             except (TypeError, UnicodeError):
                 holds = False
             # Whoever recomputes the hashes could put text where the format has numbers.
-            if holds and row.seq == seq + 1 and type(row.revision) is type(row.commit_end) is int:
-                if row.commit_end != commit_end or row.key or seq == commit_end:
-                    self._check_boundary(row, commit_end)
-                    commit_end = row.commit_end
-                if row.blob:
+            if holds and seq == last + 1 and type(revision) is type(commit_end) is int:
+                if commit_end != open_until or key or last == open_until:  # It claims to begin a commit, or has to.
+                    if seq <= open_until or commit_end < seq:
+                        self._report(Finding(seq, "commit.broken", f"event {seq} does not fit its commit's bounds"))
+                    open_until = commit_end
+                if blob:
                     self._check_blob(connection, row)
                 sound.append(row)
             else:
-                self._report(_broken_link(row, seq + 1))
-                if not isinstance(row.seq, int) or row.seq < 1:
+                self._report(_broken_link(row, last + 1))
+                if not isinstance(seq, int) or seq < 1:
                     continue  # It has no place in the chain, so the next event does not link to it.
-                commit_end = -1
-            seq, previous = row.seq, row.hash
-        self.head, self._commit_end = Head(seq, str(previous)), commit_end
+                open_until = -1
+            last, previous = seq, stored_hash
+        self.head, self._commit_end = Head(last, str(previous)), open_until
         return sound
-
-    def _check_boundary(self, row: Row, open_until: int) -> None:
-        """For a row that claims to begin a commit, or has to."""
-        if row.seq <= open_until or row.commit_end < row.seq:
-            self._report(Finding(row.seq, "commit.broken", f"event {row.seq} does not fit its commit's bounds"))
 
     def _check_blob(self, connection: sqlite3.Connection, row: Row) -> None:
         try:

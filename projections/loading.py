@@ -18,12 +18,13 @@ class Loaded(NamedTuple):
 
 def advance(stream_type: StreamType[Any], loaded: Loaded, rows: Iterable[Row]) -> Loaded:
     state, revision, unreadable = loaded
+    fold, decode = stream_type.fold, stream_type.decode
     for row in rows:
         revision += 1
         if row.revision != revision:
             raise damaged(f"{row.stream} has no revision {revision}")
         try:
-            state = stream_type.fold(state, stream_type.decode(row.type, row.data))
+            state = fold(state, decode(row.type, row.data))
         except Unreadable as error:
             unreadable = unreadable or f"event {row.seq} cannot be read: {error}"
     return Loaded(state, revision, unreadable)

@@ -35,6 +35,14 @@ def as_record(row: Row) -> Record:
         raise damaged(f"the data of event {seq} is not JSON") from None
 
 
+def records_of(rows: list[Row], values: list[object]) -> list[Record]:
+    """For rows whose data is parsed already."""
+    return [
+        _new_record((seq, stream, revision, type_, at, value, digest))
+        for (seq, stream, revision, type_, at, _, _, _, _, digest), value in zip(rows, values, strict=True)
+    ]
+
+
 class Projection(Generic[S]):
     """A fold over every event. `evolve` returns the next state and leaves the old one as it was."""
 

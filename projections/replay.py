@@ -1,32 +1,22 @@
-"""The audit: verify the log, check every rule again and rebuild all state. It never reads the index."""
+"""The audit: verify the log, have its state rebuilt, and say what that shows. It never reads the index."""
 
-import copy
 from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 from datetime import datetime
 from functools import partial
 from itertools import takewhile
-from typing import Any
-
-import msgspec
-from blake3 import blake3
 
 from ..eventstore.errors import BadInput, Error, Failure
 from ..eventstore.records import Finding, Row, check_stream, kind_of
 from ..eventstore.store import Store, as_stored
 from ..eventstore.verify import Verification
-from . import spanning
 from .anchoring import Anchor
-from .audit import LISTED, Audit, Findings, KindSummary, Step, Tombstone, Unfinished
+from .audit import Audit, Findings
 from .loading import complete
-from .projection import Record, as_record
-from .registry import SPANNING, Registry, built_in
-from .signatures import WATCHED, Signatures
-from .slots import Slot, Slots
-from .stream import State, StreamType, Unreadable
-from .streams.log import Erased, Salvaged
-
-_canonical = msgspec.json.Encoder(order="deterministic").encode
+from .rebuild import Rebuild
+from .registry import Registry
+from .signatures import Signatures
+from .slots import Slots
 
 
 def replay(
@@ -46,8 +36,8 @@ def replay(
     verification = store.verification(partial(findings.add, "damaged"))
     wanted = _up_to(to)
     anchor = Anchor(*checkpoint, store.id, findings) if checkpoint else None
-    with Slots() as slots, closing(verification.pages()) as pages:
-        rebuild = _Rebuild(registry, findings, slots, Signatures(store), stream)
+    with Slots(registry) as slots, closing(verification.pages()) as pages:
+        rebuild = Rebuild(registry, findings, slots, Signatures(store), stream)
         stopped = False
         for page in pages:
             rows = [] if stopped else page if wanted is None else list(takewhile(wanted, page))
@@ -110,180 +100,3 @@ def _notices(verification: Verification, last: Row | None, stopped: bool) -> lis
     if verification.erased_blobs:
         notices.append(f"The content of {verification.erased_blobs} events was erased, under a tombstone.")
     return notices + verification.notices
-
-
-class _Rebuild:
-    def __init__(
-        self, registry: Registry, findings: Findings, slots: Slots, signatures: Signatures, told: str | None
-    ) -> None:
-        self._registry = registry
-        self._findings = findings
-        self._slots = slots
-        self._signatures = signatures
-        self._told = told
-        self._erasures: list[Tombstone] = []
-        self._origins: list[str] = []
-        self._written: dict[str, None] = {}
-        self._story: list[Step] = []
-        self._projections = {name: copy.deepcopy(p.initial) for name, p in registry.projections.items()}
-        self._free_form = blake3(b"evlog.free-form.v1\n")
-        self._events = 0
-        self.last: Row | None = None
-
-    def take(self, rows: list[Row]) -> None:
-        recent, type_for = self._slots.recent, self._registry.type_for
-        free_form = []
-        for row in rows:
-            stream = row.stream
-            stream_type = type_for(stream.partition("/")[0])
-            slot = recent.get(stream) or self._slots.load(stream, stream_type and stream_type.initial)
-            if row.revision != slot[0] + 1:
-                self._out_of_order(row, slot[0])
-            slot[0] = row.revision
-            if stream_type is None:
-                free_form.append(f"{stream}\n{row.type}\n{row.data}\n")
-                problem = None
-            else:
-                if stream_type.kind in SPANNING:
-                    self._written |= spanning.touched(stream, slot[1])
-                problem = self._fold(stream_type, slot, row)
-            if stream == self._told:
-                self._tell(row, slot[1], problem)
-            if self._written and row.seq == row.commit_end:
-                self._check_across_streams(row.seq)
-        self._free_form.update("".join(free_form).encode())
-        self._project(rows)
-        self._events += len(rows)
-        self.last = rows[-1] if rows else self.last
-
-    def _check_across_streams(self, seq: int) -> None:
-        whole = []
-
-        def state_of(stream: str) -> object:
-            initial = built_in(kind_of(stream)).initial
-            slot = self._slots.peek(stream)
-            whole.append(slot[2] if slot else True)
-            return slot[1] if slot else initial
-
-        broken = spanning.violation(self._written, state_of)
-        self._written = {}
-        if broken and all(whole) and not self._findings.damaged_before(seq):
-            stream, rule = broken
-            self._findings.add("violations", Finding(seq, rule, f"{stream}: the commit that ends here breaks {rule}"))
-
-    def _tell(self, row: Row, state: object, problem: str | None) -> None:
-        record = self._record(row)
-        # A user's `evolve` may go on to change this state in place.
-        state = state if isinstance(state, State) else copy.deepcopy(state)
-        self._story.append(Step(row.seq, row.revision, row.at, row.type, record and record.data, state, problem))
-
-    def _record(self, row: Row) -> Record | None:
-        try:
-            return as_record(row)
-        except Failure as error:
-            self._findings.add("damaged", Finding(row.seq, "data.not_json", error.message))
-            return None
-
-    def _fold(self, stream_type: StreamType[Any], slot: Slot, row: Row) -> str | None:
-        try:
-            fact = stream_type.decode(row.type, row.data)
-            rule = stream_type.violation(slot[1], fact)
-            slot[1] = stream_type.fold(slot[1], fact)
-        except Unreadable as error:
-            verdict = "incomplete" if error.code == "type.unknown" else "violations"
-            self._findings.add(verdict, Finding(row.seq, error.code, f"{row.stream}: {error}"))  # type: ignore[arg-type]
-            slot[2] = False
-            return error.code
-        except Exception as error:  # A user's code must not end an audit.
-            self._plugin_failed(row.seq, row.stream, error)
-            slot[2] = False
-            return "plugin.failed"
-        if stream_type.kind == "log":
-            self._note(row, fact)
-        finding = self._signatures.take(row, fact) if isinstance(fact, WATCHED) else None
-        if finding and not self._findings.damaged_before(row.seq):
-            self._findings.add("violations", finding)
-        # In a state that may lack events, a broken rule proves nothing.
-        if not rule or not slot[2] or self._findings.damaged_before(row.seq):
-            return None
-        self._findings.add("violations", Finding(row.seq, rule, f"{row.stream}: {row.type} breaks {rule}"))
-        return rule
-
-    def _note(self, row: Row, fact: object) -> None:
-        if isinstance(fact, Erased) and len(self._erasures) < LISTED:
-            self._erasures.append(Tombstone(row.seq, row.at, fact.stream, fact.actor, fact.reason))
-        elif isinstance(fact, Salvaged):
-            self._origins.append(f"This log holds what was salvaged from {fact.source} (log {fact.source_id}).")
-            if not fact.complete:
-                self._findings.gaps_through = max(self._findings.gaps_through, fact.through)
-                lost = sum(last - first + 1 for first, last in fact.lost)
-                message = f"{lost} events were lost before a salvage, and content may be lost or unvouched for"
-                self._findings.add("incomplete", Finding(row.seq, "log.salvaged", message))
-
-    def _project(self, rows: list[Row]) -> None:
-        if not self._projections:
-            return
-        for record in filter(None, map(self._record, rows)):
-            for name, state in self._projections.items():
-                try:
-                    self._projections[name] = self._registry.projections[name].evolve(state, record)
-                except Exception as error:
-                    self._plugin_failed(record.seq, f"the projection {name}", error)
-
-    def _plugin_failed(self, seq: int | None, where: str, error: Exception) -> None:
-        what = error.message if isinstance(error, Error) else f"it raised {error!r:.200}"
-        self._findings.add("incomplete", Finding(seq, "plugin.failed", f"{where}: {what}"))
-
-    def _still_open(self, stream_type: StreamType[Any], stream: str, state: object) -> str | None:
-        try:
-            return stream_type.unfinished(state)
-        except Error as error:
-            self._plugin_failed(None, stream, error)
-            return None
-
-    def _out_of_order(self, row: Row, previous: int) -> None:
-        if not self._findings.damaged_before(row.seq):
-            message = f"{row.stream} goes from revision {previous} to {row.revision}"
-            self._findings.add("damaged", Finding(row.seq, "revision.broken", message))
-
-    def result(self) -> Audit:
-        digest = blake3(b"evlog.state.v1\n" + self._free_form.digest())
-        kinds: dict[str, KindSummary] = {}
-        unfinished: list[Unfinished] = []
-        for stream, (revision, state, _) in self._slots.by_name():
-            stream_type = self._registry.type_for(kind := kind_of(stream))
-            summary = kinds.get(kind) or kinds.setdefault(kind, KindSummary(rules_checked=bool(stream_type)))
-            summary.streams += 1
-            summary.events += revision
-            if stream_type is None:
-                continue
-            digest.update(_digestible(stream, revision, state))
-            if reason := self._still_open(stream_type, stream, state):
-                summary.unfinished += 1
-                if len(unfinished) < LISTED:
-                    unfinished.append(Unfinished(stream, reason))
-        verdict = self._findings.verdict(self._events)
-        if verdict == "damaged":  # Work may look unfinished only because its later events are the damaged ones.
-            unfinished = [Unfinished(work.stream, "no end among the events that verify") for work in unfinished]
-        return Audit(
-            verdict=verdict,
-            events=self._events,
-            head=self.last.hash if self.last else None,
-            state_digest=digest.hexdigest(),
-            findings=self._findings.listed(),
-            findings_total=self._findings.total,
-            unfinished=unfinished,
-            kinds=kinds,
-            projections=self._projections,
-            story=self._story,
-            erasures=self._erasures,
-            notices=self._origins,
-        )
-
-
-def _digestible(stream: str, revision: int, state: object) -> bytes:
-    try:
-        return _canonical([stream, revision, state]) + b"\n"
-    except (TypeError, ValueError, OverflowError, RecursionError) as error:
-        message = f"The state of {stream} cannot be written as JSON: {error}."
-        raise BadInput("plugin.invalid", message, "Build states from evlog.State and JSON values.") from None

@@ -6,38 +6,50 @@ import sqlite3
 from collections.abc import Iterator
 from typing import Any
 
+import msgspec
+
 from ..eventstore.errors import unavailable
+from ..eventstore.records import kind_of
+from .registry import Registry
+from .stream import StreamType
 
 IN_MEMORY = 50_000
 
-Slot = list[Any]
-"""[revision, state, whether the state has every event in it]. A list, because replay updates one for every event."""
+
+class Slot(msgspec.Struct, gc=False):
+    stream_type: StreamType[Any] | None
+    state: Any
+    revision: int = 0
+    is_whole: bool = True
+    """Whether every event of the stream is in the state."""
 
 
 class Slots:
     """Streams beyond the first many thousand wait in a private temporary database."""
 
-    def __init__(self) -> None:
+    def __init__(self, registry: Registry) -> None:
         self.recent: dict[str, Slot] = {}
+        self._registry = registry
         self._spilled: sqlite3.Connection | None = None
         self._unpicklable: dict[str, Slot] = {}
 
-    def load(self, stream: str, initial: object) -> Slot:
+    def load(self, stream: str) -> Slot:
         """The slot of a stream that is not in `recent`."""
         if len(self.recent) >= IN_MEMORY:
             self._spill()
-        slot = self.recent[stream] = self._fetch(stream) or [0, initial, True]
+        slot = self.recent[stream] = self.peek(stream)
+        self._unpicklable.pop(stream, None)
         return slot
 
-    def peek(self, stream: str) -> Slot | None:
-        return self.recent.get(stream) or self._fetch(stream)
+    def peek(self, stream: str) -> Slot:
+        return self.recent.get(stream) or self._unpicklable.get(stream) or self._fetch(stream)
 
     def by_name(self) -> Iterator[tuple[str, Slot]]:
         if self._spilled is None:
             yield from sorted(self.recent.items())
             return
         rows = self._spill().execute("SELECT stream, slot FROM slots ORDER BY stream")
-        spilled = ((stream, pickle.loads(slot)) for stream, slot in rows if stream not in self._unpicklable)
+        spilled = ((stream, self._slot(stream, saved)) for stream, saved in rows if stream not in self._unpicklable)
         yield from heapq.merge(spilled, sorted(self._unpicklable.items()))
 
     def __enter__(self) -> "Slots":
@@ -49,17 +61,21 @@ class Slots:
         if isinstance(error, sqlite3.Error):
             raise unavailable("the folder for temporary files", error) from error
 
-    def _fetch(self, stream: str) -> Slot | None:
-        if stream in self._unpicklable:
-            return self._unpicklable.pop(stream)
+    def _fetch(self, stream: str) -> Slot:
         query = "SELECT slot FROM slots WHERE stream = ?"
         found = self._spilled and self._spilled.execute(query, (stream,)).fetchone()
-        return pickle.loads(found[0]) if found else None
+        return self._slot(stream, found[0] if found else None)
+
+    def _slot(self, stream: str, saved: bytes | None) -> Slot:
+        stream_type = self._registry.type_for(kind_of(stream))
+        if saved:
+            return Slot(stream_type, *pickle.loads(saved))
+        return Slot(stream_type, stream_type and stream_type.initial)
 
     def _pickled(self) -> Iterator[tuple[str, bytes]]:
         for stream, slot in sorted(self.recent.items()):
             try:
-                yield stream, pickle.dumps(slot)
+                yield stream, pickle.dumps((slot.state, slot.revision, slot.is_whole))
             except (pickle.PicklingError, AttributeError, TypeError):  # As for a class defined in a function.
                 self._unpicklable[stream] = slot
 

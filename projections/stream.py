@@ -82,7 +82,8 @@ class StreamType(Generic[S]):
             self._classes[type_of(fact)] = fact
         self.kind = kind
         self._initial = initial
-        self.evolve = evolve
+        self._has_old_versions = any(fact.upcast is not Fact.upcast for fact in classes)
+        self._evolve = evolve
         self._violation = violation
         self._unfinished = unfinished
 
@@ -108,21 +109,23 @@ class StreamType(Generic[S]):
             raise Unreadable("data.malformed", f"its data does not fit {type_}: {error}") from None
 
     def fold(self, state: S, fact: Fact) -> S:
-        fact = self.newest(fact)
         try:
-            return self.evolve(state, fact)
+            return self._evolve(state, _newest(fact) if self._has_old_versions else fact)
+        except Exception as error:
+            raise self._failed(error) from error
+
+    def step(self, state: S, fact: Fact) -> tuple[str | None, S]:
+        """The rule that the fact breaks, if any, and the state after it."""
+        try:
+            return self._violation(state, fact), self._evolve(state, _newest(fact) if self._has_old_versions else fact)
         except Exception as error:
             raise self._failed(error) from error
 
     def newest(self, fact: Fact) -> Fact:
         try:
-            while (newer := fact.upcast()) is not None:
-                if type(newer) is type(fact):
-                    raise TypeError("upcast must return the next version, or None")
-                fact = newer
+            return _newest(fact)
         except Exception as error:
             raise self._failed(error) from error
-        return fact
 
     def violation(self, state: S, fact: Fact) -> str | None:
         try:
@@ -139,6 +142,14 @@ class StreamType(Generic[S]):
     def _failed(self, error: Exception) -> Error:
         message = f"The {self.kind} stream type raised {error!r:.200}."
         return BadInput("plugin.failed", message, "Mend it: its functions must accept every state and fact.")
+
+
+def _newest(fact: Fact) -> Fact:
+    while (newer := fact.upcast()) is not None:
+        if type(newer) is type(fact):
+            raise TypeError("upcast must return the next version, or None")
+        fact = newer
+    return fact
 
 
 def encode(fact: Fact) -> str:

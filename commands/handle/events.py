@@ -32,14 +32,14 @@ class EventMethods(Handle):
         key: str | None = None,
     ) -> Record:
         """Add one event, durably. Raises `Conflict` unless the stream is at revision `expect` (0 if new)."""
-        revisions = None if expect is None else {stream: expect}
-        return self.commit([Event(stream, type, data, content)], expect=revisions, key=key)[0]
+        revisions = {} if expect is None else {stream: expect}
+        return append.commit(self._store, self._registry, [(stream, type, data, content)], revisions, key)[0]
 
     def commit(
         self, events: Iterable[Event], *, expect: Mapping[str, int] | None = None, key: str | None = None
     ) -> list[Record]:
         """Add all of the events or none. The same `key` and events give the first result again."""
-        return list(map(as_record, append.commit(self._store, self._registry, events, expect or {}, key).rows))
+        return append.commit(self._store, self._registry, events, expect or {}, key)
 
     def read(self, stream: str | None = None, *, start: int = 1, follow: bool = False) -> Iterator[Record]:
         """The events of a stream or of the log, from seq `start`. Only `replay` verifies them."""

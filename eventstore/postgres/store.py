@@ -9,11 +9,11 @@ from contextlib import closing, suppress
 import psycopg
 
 from .. import blobs, chain, schema
-from ..errors import BadInput, Conflict, Error, Failure, Refused, Unknown, command, damaged
+from ..errors import BadInput, Error, Failure, Refused, Unknown, command, damaged
 from ..headnote import Note
 from ..lock import DEFAULT_TIMEOUT
-from ..records import Blob, Commit, Draft, Finding, Head, Row, check_name
-from ..store import COLUMNS, PAGE_CHARACTERS, PAGE_ROWS, Store, as_row, checked_streams, timestamp
+from ..records import Blob, Commit, Draft, Finding, Head, Row, as_row, check_name
+from ..store import COLUMNS, PAGE_CHARACTERS, PAGE_ROWS, Store, check_revisions, checked_streams, timestamp
 from ..verify import Verification
 from .server import Server, Session
 
@@ -136,7 +136,7 @@ class PostgresStore(Store):
         """If the connection is cut, the next try looks under the head's lock for what the last one sent."""
         self._require_writable()
         streams = checked_streams(drafts, expect or {}, key)
-        packed = [None if draft.content is None else blobs.pack(draft.content) for draft in drafts]
+        packed, digests = blobs.pack_all(drafts)
         sent: list[list[Row]] = []
         deadline = time.monotonic() + self._timeout
         while True:
@@ -145,7 +145,9 @@ class PostgresStore(Store):
                     commit = (
                         None if sent or key or any(packed) else self._if_unmoved(session, drafts, expect or {}, sent)
                     )
-                    commit = commit or self._under_lock(session, drafts, packed, streams, expect or {}, key, sent)
+                    commit = commit or self._under_lock(
+                        session, drafts, packed, digests, streams, expect or {}, key, sent
+                    )
                     self._last_head = None if commit.repeated else Head(commit.rows[-1].seq, commit.rows[-1].hash)
                     return commit
             except (Failure, Refused) as error:
@@ -179,12 +181,12 @@ class PostgresStore(Store):
         session: Session,
         drafts: Sequence[Draft],
         packed: list[Blob | None],
+        digests: list[str | None],
         streams: set[str],
         expect: Mapping[str, int],
         key: str | None,
         sent: list[list[Row]],
     ) -> Commit:
-        digests = [blob and blobs.digest(blob) for blob in packed]
         with session.raw.transaction():
             head = self.lock_head(session)
             for rows in sent:
@@ -194,9 +196,7 @@ class PostgresStore(Store):
                 return Commit(first, repeated=True)
             self._check_head(head)
             revisions = dict(session.execute(_REVISIONS, (list(streams),)).fetchall())
-            for stream, expected in expect.items():
-                if revisions[stream] != expected:
-                    raise Conflict(stream, expected, revisions[stream])
+            check_revisions(expect, revisions)
             rows = chain.link(head, drafts, digests, revisions, timestamp(self.clock()), key)
             insert(session, self.number, rows, packed)
             sent.append(rows)

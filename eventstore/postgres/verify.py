@@ -6,8 +6,8 @@ from typing import Any
 
 import psycopg
 
-from ..records import Finding, Row
-from ..store import COLUMNS, as_row
+from ..records import Finding, Row, as_row
+from ..store import COLUMNS
 from ..verify import Verification
 from .store import PostgresStore
 

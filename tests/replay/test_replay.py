@@ -53,7 +53,8 @@ def test_writers_go_on_during_a_replay_of_one_snapshot(log):
     log.commit([evlog.Event("a/1", "t", n) for n in range(2500)])
     with evlog.open(log.path, timeout=0) as writer:
         audit = replay_log(log.path, progress=lambda *_: writer.append("a/1", "t", "meanwhile"))
-    assert (audit.verdict, audit.events, log.revision("a/1")) == ("intact", 2500, 2502)
+    assert (audit.verdict, audit.events) == ("intact", 2500)
+    assert log.revision("a/1") > 2501
 
 
 @pytest.mark.parametrize("state", ["closed", "crashed", "crashed without shm"])

@@ -220,7 +220,7 @@ def test_a_stream_type_that_raises_gives_a_clear_error_and_writes_nothing(log, p
 def test_a_state_that_is_not_json_is_a_clear_error(log, state):
     log.register(account(evolve=lambda *_: state))
     log.append("account/1", "moved.v3", {"cents": 1})
-    assert refusal(log.replay) == "plugin.invalid"
+    assert refusal(log.replay) == "plugin.failed"
 
 
 def test_a_fact_needs_a_stored_name_of_its_own():

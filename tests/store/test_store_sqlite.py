@@ -133,6 +133,19 @@ def test_a_head_note_of_another_history_is_damage(path, code):
         assert refusal(store.commit, [NOTE]) == "log.damaged"
 
 
+def test_a_handle_that_has_committed_still_notices_what_others_do(path):
+    with FileStore(path) as store:
+        store.commit([NOTE])
+        noted = headnote.read(store.path)
+        with FileStore(path) as other:
+            other.commit([NOTE])
+        headnote.write(store.path, noted)  # As if the other had died before it noted its commit.
+        assert refusal(store.commit, [NOTE], {NOTE.stream: 3}) == "revision.conflict"
+        assert store.commit([NOTE], {NOTE.stream: 4}).rows[0].seq == 5
+        headnote.write(store.path, noted._replace(head=noted.head._replace(seq=6)))
+        assert refusal(store.commit, [NOTE]) == "log.damaged"
+
+
 @pytest.mark.parametrize("writable", [True, False])
 def test_an_emptied_file_is_damage_and_its_wal_is_kept(path, writable):
     path.write_bytes(b"")
@@ -162,6 +175,7 @@ def test_a_newer_format_is_refused_untouched(path, writable):
 @pytest.mark.parametrize("key", [None, "k"])
 def test_an_open_handle_stops_writing_when_a_newer_evlog_migrates(path, key):
     with FileStore(path) as store:
+        store.commit([NOTE])
         sql(path, f"PRAGMA user_version = {schema.FORMAT + 1}")
         assert refusal(store.commit, [NOTE._replace(content=b"a-secret")], key=key) == "log.newer_format"
     assert sql(path, "PRAGMA user_version") == [(schema.FORMAT + 1,)]
