@@ -10,8 +10,8 @@ from ..eventstore.errors import BadInput, Refused, command
 from ..eventstore.records import Draft, kind_of
 from ..eventstore.store import timestamp
 from ..projections import archives, hooks
+from ..projections.ids import complete
 from ..projections.index import Index
-from ..projections.loading import complete
 from ..projections.registry import BUILT_IN
 from ..projections.stream import encode, type_of
 from ..projections.streams.log import Erased

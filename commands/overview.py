@@ -5,8 +5,8 @@ import msgspec
 from ..eventstore.errors import BadInput
 from ..projections import catalogue
 from ..projections.catalogue import ArchiveSummary
+from ..projections.ids import complete
 from ..projections.index import Index
-from ..projections.loading import complete
 from ..projections.progress import Progress
 from ..projections.runs import Run
 from ..projections.sessions import SessionSummary, TransferSummary, archive_id, describe_session, describe_transfer

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from ..eventstore.errors import BadInput, Refused
 from ..eventstore.records import kind_of
+from ..projections.ids import complete
 from ..projections.index import Index
-from ..projections.loading import complete
 from . import importing, interrupted, processes, transfers
 from .incident import Incident
 from .transact import Ledger

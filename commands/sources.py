@@ -10,8 +10,8 @@ from blake3 import blake3
 from ..eventstore.errors import BadInput, Error
 from ..eventstore.store import timestamp
 from ..projections import archives
+from ..projections.ids import complete
 from ..projections.index import Index
-from ..projections.loading import complete
 from ..projections.stream import Unreadable
 from ..projections.streams.source import SOURCE, Added, Health, Observed, Removed, Source, Vanished
 from . import cursor as cursors

@@ -12,7 +12,8 @@ from msgspec.structs import replace
 from ..eventstore.errors import BadInput, command, damaged
 from ..eventstore.records import Row
 from ..eventstore.store import Store
-from .loading import complete, load
+from .ids import complete
+from .loading import load
 from .stream import Unreadable, type_of
 from .streams.archive import ARCHIVE, Archive, Compacted, Grew, Started
 from .streams.log import LOG, SALVAGES

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from ..eventstore.errors import BadInput, command, damaged
+from ..eventstore.errors import damaged
 from ..eventstore.records import Row
 from ..eventstore.store import Store
 from .stream import StreamType, Unreadable
@@ -33,17 +33,3 @@ def advance(stream_type: StreamType[Any], loaded: Loaded, rows: Iterable[Row]) -
 def load(store: Store, stream_type: StreamType[Any], stream: str, known: Loaded | None = None) -> Loaded:
     known = known or Loaded(stream_type.initial)
     return advance(stream_type, known, store.read(stream, known.revision))
-
-
-def complete(store: Store, kind: str, identifier: str) -> str | None:
-    """The stream of this kind whose id is `identifier` or the only one to start with it."""
-    wanted = f"{kind}/{identifier.removeprefix(kind + '/')}"
-    names = store.streams(wanted, limit=4) if identifier and identifier.isprintable() else []
-    if len(names) > 1 and names[0] != wanted:
-        candidates = ", ".join(name.partition("/")[2] for name in names)
-        raise BadInput(
-            "id.ambiguous",
-            f"{identifier!r} fits more than one {kind}: {candidates}{', ...' * (len(names) > 3)}",
-            f"Give more of the id, as in {command('events', '--stream', names[0])}",
-        )
-    return names[0] if names else None

@@ -5,7 +5,8 @@ import msgspec
 from ..eventstore.errors import BadInput, Refused, command, damaged
 from ..eventstore.store import Store
 from .archives import content_of
-from .loading import complete, load
+from .ids import complete
+from .loading import load
 from .plan import Plan
 from .protection import Protection
 from .streams.objective import OBJECTIVE, Objective

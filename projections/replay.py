@@ -12,7 +12,7 @@ from ..eventstore.store import Store, as_stored
 from ..eventstore.verify import Verification
 from .anchoring import Anchor
 from .audit import Audit, Findings
-from .loading import complete
+from .ids import complete
 from .rebuild import Rebuild
 from .registry import Registry
 from .signatures import Signatures

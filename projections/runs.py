@@ -9,6 +9,7 @@ from ..eventstore.errors import BadInput, command
 from ..eventstore.store import Store
 from . import loading
 from .archives import content_of
+from .ids import complete
 from .isolation import Place
 from .stream import type_of
 from .streams.process import (
@@ -75,7 +76,7 @@ class Run(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def find(store: Store, reference: str) -> str:
-    if stream := loading.complete(store, "process", reference):
+    if stream := complete(store, "process", reference):
         return stream
     raise BadInput("run.unknown", f"There is no run {reference!r}.", "List them: evlog ps --all")
 
