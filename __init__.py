@@ -19,10 +19,10 @@ if TYPE_CHECKING:
     from .commands.objective import FrozenObjective as FrozenObjective
     from .commands.overview import SessionDetail as SessionDetail
     from .commands.pursue import Pursuit as Pursuit
+    from .commands.receipts import ReceiptCheck as ReceiptCheck
+    from .commands.receipts import check_receipt as check_receipt
     from .commands.setup import Setup as Setup
     from .commands.setup import setup as setup
-    from .commands.signing import ReceiptCheck as ReceiptCheck
-    from .commands.signing import check_receipt as check_receipt
     from .commands.signing import public_key as public_key
     from .commands.sources import SourceSummary as SourceSummary
     from .commands.status import Status as Status
@@ -69,7 +69,8 @@ else:
         "commands.objective": ["FrozenObjective"],
         "commands.overview": ["SessionDetail"],
         "commands.pursue": ["Pursuit"],
-        "commands.signing": ["ReceiptCheck", "check_receipt", "public_key"],
+        "commands.receipts": ["ReceiptCheck", "check_receipt"],
+        "commands.signing": ["public_key"],
         "commands.compact": ["Compaction"],
         "commands.doctor": ["Check", "doctor"],
         "commands.setup": ["Setup", "setup"],

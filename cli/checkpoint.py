@@ -7,7 +7,7 @@ from typer import Argument, FileBinaryRead, Option
 
 from . import render
 from .app import call, command, group
-from .replay import read_note
+from .replay import read_text
 
 if TYPE_CHECKING:
     from ..commands.checkpoints import ProofCheck
@@ -36,7 +36,7 @@ def prove(
 ) -> None:
     """Write a proof that one event is in a checkpoint. It discloses no other event."""
     with call.reader() if checkpoint else call.writer() as log:
-        render.raw(log.prove(seq, checkpoint=read_note(checkpoint)))
+        render.raw(log.prove(seq, checkpoint=read_text(checkpoint)))
 
 
 @command("check", "evlog proof check event-42.proof --public-key signer.pem", proof)

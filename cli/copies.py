@@ -1,26 +1,20 @@
-"""`evlog backup`, `export`, `load`, `salvage` and `erase`."""
+"""`evlog backup`, `export`, `load` and `salvage`."""
 
-import sys
 from typing import TYPE_CHECKING, Annotated
 
-import typer
 from typer import Argument, FileBinaryRead, Option
 
-from ..eventstore.errors import Refused
 from ..eventstore.errors import command as command_line
 from . import render
 from .app import call, command
-from .times import parse_time
 
 if TYPE_CHECKING:
-    from ..commands.erase import Erasure
     from ..eventstore.salvage import Losses, Ranges
     from ..projections.audit import Audit
 
 Into = Annotated[str, Option(metavar="NEW", help="The new log's file. It must not exist.")]
 
 _SHOWN = 30
-_STAYS = "Event data, stream names and keys cannot be erased, and backups and the source files are not touched."
 
 
 @command("backup", "evlog backup /mnt/backup/evlog.db")
@@ -57,7 +51,7 @@ def salvage(damaged: Annotated[str, Argument(help="The damaged log. It is not ch
     from ..commands.copies import salvage as save
 
     losses = save(damaged, into)
-    facts = {"path": into, "complete": losses.is_complete, **render.fields(losses)}
+    facts = {"path": into, "complete": losses.complete, **render.fields(losses)}
     call.show(facts, lambda: _print_losses(losses, into))
 
 
@@ -80,35 +74,6 @@ def _print_losses(losses: "Losses", into: str) -> None:
         render.say(f"Kept, but no hash vouches for them: {_spans(losses.unvouched)}")
     if not losses.tail_known:
         render.say("There is no head note, so events at the end may be missing too.")
-    if losses.is_complete:
+    if losses.complete:
         render.say("Nothing was lost.")
     render.say(f"\nNext: {command_line('recover', '--log', into)}, and use that log from now on (EVLOG_LOG).")
-
-
-@command("erase", "evlog erase 3f2a --reason 'It held a token'")
-def erase(
-    reason: Annotated[str, Option(metavar="TEXT", help="Why. It is kept for ever, with your name.")],
-    stream: Annotated[str | None, Argument(metavar="STREAM_OR_ID", help="A stream, an id, or a source's path.")] = None,
-    older_than: Annotated[str | None, Option(metavar="TIME", help="Streams with no content since, as in 90d.")] = None,
-    yes: Annotated[bool, Option("--yes", "-y", help="Do not ask.")] = False,
-) -> None:
-    """Remove a stream's content for good. The audit stays intact, and lists the erasure."""
-
-    def confirm(erasures: "list[Erasure]") -> bool:
-        if not (yes and call.json):
-            for erasure in erasures[:_SHOWN]:
-                sizes = f"{render.plural(erasure.blobs, 'blob')}, {render.size(erasure.stored_bytes)} as stored"
-                render.warn(f"{erasure.stream}: {sizes}")
-            render.warn(f"{render.plural(len(erasures), 'stream')} in all. {_STAYS}")
-        try:
-            if yes or typer.confirm("Erase this content for good?", err=True):
-                return True
-        except typer.Abort:
-            sys.stderr.write("\n")
-        raise Refused("erase.unconfirmed", "Nothing was erased: nobody said yes.", "To skip the question, add --yes.")
-
-    before = parse_time(older_than) if older_than else None
-    with call.writer() as log:
-        erased = log.erase(stream, reason=reason, older_than=before, confirm=confirm)
-    count = render.plural(sum(erasure.blobs for erasure in erased), "blob")
-    call.show({"erased": erased, "notice": _STAYS}, lambda: render.say(f"Erased {count}."))

@@ -12,7 +12,7 @@ from ..commands.handle.reading import HITS, WINDOW
 from ..eventstore.errors import command as command_line
 from . import render
 from .app import call, command
-from .replay import read_note
+from .replay import read_text
 from .times import parse_time
 
 if TYPE_CHECKING:
@@ -165,8 +165,8 @@ def report(
             until=_end(until),
             redact=redact,
             window=window,
-            checkpoint=read_note(checkpoint),
-            public_key=read_note(public_key),
+            checkpoint=read_text(checkpoint),
+            public_key=read_text(public_key),
         ).encode()
     said = f"Wrote {out} ({render.size(len(page))}). It holds conversations: read it before you send it on."
     call.show({"path": str(out), "bytes": len(page)}, lambda: render.say(said))

@@ -39,14 +39,14 @@ def replay(
             to=limit,
             stream=stream,
             progress=progress,
-            checkpoint=read_note(checkpoint),
-            public_key=read_note(public_key),
+            checkpoint=read_text(checkpoint),
+            public_key=read_text(public_key),
         )
     call.show(audit, lambda: _print(audit))
     return 0 if audit.verdict == "intact" else 1
 
 
-def read_note(file: FileBinaryRead | None) -> str | None:
+def read_text(file: FileBinaryRead | None) -> str | None:
     return file.read(_MAX_BYTES).decode(errors="replace") if file else None
 
 

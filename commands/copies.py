@@ -70,7 +70,7 @@ def salvage(damaged: StrPath, into: StrPath) -> Losses:
             if not losses.kept and not losses.source_id:
                 raise BadInput("salvage.nothing", f"No trace of a log is in {source}.", "Check the name.")
             fact = Salvaged(
-                printable(source), losses.source_id, losses.kept + 1, losses.is_complete, tuple(losses.lost[:5000])
+                printable(source), losses.source_id, losses.kept + 1, losses.complete, tuple(losses.lost[:5000])
             )
             opening = Draft(SALVAGES, type_of(fact), encode(fact), msgspec.json.encode(losses))
             log_id = os.urandom(16).hex()

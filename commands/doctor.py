@@ -4,7 +4,6 @@ import os
 import shlex
 import shutil
 import sqlite3
-import subprocess
 from collections.abc import Iterator
 from contextlib import closing
 from typing import Literal
@@ -131,13 +130,7 @@ def _tick(log: str) -> Iterator[Check]:
 def _sandbox() -> Check:
     if reason := sandbox.why_unavailable():
         return Check("sandbox", "warning", f"{reason}, so checks run on the host", "sudo apt-get install bubblewrap")
-    try:
-        probe = ["bwrap", "--ro-bind", "/", "/", "--proc", "/proc", "--unshare-pid", "--unshare-net", "true"]
-        done = subprocess.run(probe, input="", capture_output=True, text=True, errors="replace", timeout=20)
-        failure = done.stderr.strip() or "it gave no reason" if done.returncode else None
-    except (OSError, subprocess.TimeoutExpired) as error:
-        failure = str(error)
-    if failure:
+    if failure := sandbox.why_failing():
         return Check("sandbox", "warning", f"bubblewrap fails: {failure}", "allow bwrap to use user namespaces")
     return Check("sandbox", "ok", "bubblewrap works")
 

@@ -2,7 +2,6 @@
 
 import os
 
-from ..eventstore import headnote
 from ..eventstore.errors import BadInput
 
 SERVER_SCHEMES = ("postgresql://", "postgres://")
@@ -30,18 +29,3 @@ def local_log(chosen: str | None) -> str:
     """A hook cannot wait for a server, so where a URL is named it records in the home folder's log."""
     named = chosen or os.environ.get("EVLOG_LOG") or ""
     return log_location(os.path.join(home(), "log.db") if named.startswith(SERVER_SCHEMES) else chosen)
-
-
-def private_paths(log: str) -> list[str]:
-    """What a sandbox must not see: the home folder with its keys, and a log that lies elsewhere."""
-    folder = os.path.realpath(home())
-    os.makedirs(folder, 0o700, exist_ok=True)  # What does not exist yet cannot be covered.
-    place, name = os.path.split(log)
-    if place == folder:
-        return [folder]
-    # Nor can the files that appear later beside the log. Empty, they mean the same as when they are absent.
-    for suffix in (headnote.SUFFIX, "-journal"):
-        if not os.path.lexists(log + suffix):
-            os.close(os.open(log + suffix, os.O_CREAT | os.O_WRONLY, 0o600))
-    own = [other for other in os.listdir(place) if other == name or other.startswith((name + ".", name + "-"))]
-    return [folder, *(os.path.join(place, other) for other in own)]

@@ -8,6 +8,7 @@ import shlex
 from codecs import BOM_UTF8
 from typing import Any
 
+from ..eventstore.data import without_repeats
 from ..projections.hooks import EVENTS, INSTALLED
 from .effects.client_folders import ClientFolder
 
@@ -20,13 +21,8 @@ class NeedsUser(Exception):
 
 
 def parse(content: bytes | None) -> Settings:
-    def once(pairs: list[tuple[str, object]]) -> Settings:
-        if len(dict(pairs)) < len(pairs):
-            raise ValueError("a key is given twice, and one would be lost")
-        return dict(pairs)
-
     try:
-        settings = json.loads((content or b"").decode("utf-8-sig").strip() or "{}", object_pairs_hook=once)
+        settings = json.loads((content or b"").decode("utf-8-sig").strip() or "{}", object_pairs_hook=without_repeats)
         json.dumps(settings, allow_nan=False)  # 1e999 would be written back as Infinity.
     except (ValueError, RecursionError) as error:
         raise NeedsUser(f"it is not plain JSON: {error}") from None

@@ -9,6 +9,7 @@ from typing import get_args
 import msgspec
 from blake3 import blake3
 
+from ..eventstore import headnote
 from ..eventstore.errors import BadInput, Error, Failure, Refused, Unknown, command, unavailable
 from ..eventstore.records import check_name
 from ..projections import runs
@@ -19,7 +20,7 @@ from . import spool
 from .effects import aftermath, identity
 from .effects.executor import CannotStart, Clock, Confinement, Ending, Executor, Launch
 from .handle.runs import GRACE, KEEP_OUTPUT
-from .home import private_paths
+from .home import home
 from .journal import Journal
 from .redaction import Secrets
 from .transact import Ledger, Transaction
@@ -104,7 +105,7 @@ class Supervisor:
             os.makedirs(os.path.dirname(launch.evidence_path), 0o700, exist_ok=True)
             if not on_host:
                 writable = [launch.cwd, *map(os.path.abspath, options.writable)]
-                hidden = private_paths(self.ledger.store.path)
+                hidden = _prepare_hidden_paths(self.ledger.store.path)
                 # A log's URL is as good as the log, which is hidden.
                 env = {name: value for name, value in launch.env.items() if name != "EVLOG_LOG" or "://" not in value}
                 launch = launch._replace(env=env, confinement=Confinement(writable, hidden, options.network))
@@ -239,3 +240,18 @@ def _checked_launch(argv: Sequence[str | os.PathLike[str]], options: RunOptions)
         if (limit := getattr(options, name)) is not None and not 0 < limit < float("inf"):
             raise invalid(f"The {name.replace('_', ' ')} must be above zero")
     return Launch(words, cwd, env, "", options.grace, options.input, options.inherit_stdin, options.echo)
+
+
+def _prepare_hidden_paths(log: str) -> list[str]:
+    """What a sandbox must not see: the home folder with its keys, and a log that lies elsewhere."""
+    folder = os.path.realpath(home())
+    os.makedirs(folder, 0o700, exist_ok=True)  # What does not exist yet cannot be covered.
+    place, name = os.path.split(log)
+    if place == folder:
+        return [folder]
+    # Nor can the files that appear later beside the log. Empty, they mean the same as when they are absent.
+    for suffix in (headnote.SUFFIX, "-journal"):
+        if not os.path.lexists(log + suffix):
+            os.close(os.open(log + suffix, os.O_CREAT | os.O_WRONLY, 0o600))
+    own = [other for other in os.listdir(place) if other == name or other.startswith((name + ".", name + "-"))]
+    return [folder, *(os.path.join(place, other) for other in own)]

@@ -59,7 +59,7 @@ def agent_presence(binding: Binding) -> Presence:
 
 
 def may_be_alive(session: Session) -> bool:
-    return session.binding is not None and agent_presence(session.binding) in ("alive", "out_of_sight")
+    return session.binding is not None and agent_presence(session.binding) in identity.MAY_BE_ALIVE
 
 
 def attach_command(name: str, binding: Binding) -> str:

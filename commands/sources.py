@@ -7,7 +7,7 @@ from contextlib import suppress
 import msgspec
 from blake3 import blake3
 
-from ..eventstore.errors import BadInput, Error
+from ..eventstore.errors import BadInput
 from ..eventstore.store import timestamp
 from ..projections import archives
 from ..projections.ids import complete
@@ -19,7 +19,7 @@ from .effects import identity
 from .effects.client_folders import FOLDER_OF, FOLDERS
 from .effects.files import printable
 from .effects.timers import INTERVAL
-from .importing import Imported, import_file
+from .importing import import_file
 from .transact import Ledger, Transaction
 
 STALE_AFTER = 3 * INTERVAL
@@ -128,16 +128,6 @@ def describe(ledger: Ledger, stream: str) -> SourceSummary:
     )
 
 
-def capture(ledger: Ledger, path: str) -> Imported:
-    """An archive that is damaged, or refuses writes, fails its own file and no other."""
-    try:
-        return import_file(ledger, path)
-    except Error as error:
-        if error.code == "log.busy":  # Every other file would wait as long.
-            raise
-        return Imported(path=printable(path), status="failed", code=error.code, reason=error.message)
-
-
 def _listing(root: str) -> tuple[dict[str, tuple[os.stat_result, int]], list[OSError]]:
     """Each file's status and when it was taken, and all that kept the listing from being complete."""
     files, errors = {}, list[OSError]()
@@ -177,7 +167,7 @@ def scan(ledger: Ledger, index: Index, stream: str, source: Source, seconds: flo
         if time.monotonic() > deadline:
             postponed += 1
             continue
-        results.append(result := capture(ledger, path))
+        results.append(result := import_file(ledger, path))
         settled = result.status != "failed" and abs(seen_at - status.st_ctime_ns) > _RACY_NS
         cursor.files[name] = (cursors.signature(status) if settled else None, result.id or archive)
     failures = [f"{printable(error.filename)}: it cannot be listed: {error.strerror}" for error in unlisted]

@@ -17,6 +17,7 @@ from ..projections.index import Index
 from . import config, hook, sources, spool
 from .effects import atomic
 from .effects.files import Reader
+from .importing import import_file
 from .incident import Incident
 from .problem import Problem
 from .recover import recover
@@ -104,7 +105,7 @@ def drain_spool(ledger: Ledger) -> int:
                     continue
                 # Before the unlink: the call may be all that names a transcript outside every source.
                 for transcript in set(transcripts) - captured:
-                    sources.capture(ledger, transcript)
+                    import_file(ledger, transcript)
                     captured.add(transcript)
                 os.unlink(path)
                 drained += 1

@@ -59,7 +59,7 @@ def refuse_if_owned(stream: str, workspace: Workspace) -> None:
         message = f"A verification of {claim.objective} crashed in this workspace, and its result is unknown."
         hint = f"To allow another: {command('resolve', stream, '--as', 'abandoned')}"
         raise Unknown("verification.result_unknown", message, hint)
-    if (owner := identity.presence(as_identity(claim.owner), claim.host)) in ("alive", "out_of_sight"):
+    if (owner := identity.presence(as_identity(claim.owner), claim.host)) in identity.MAY_BE_ALIVE:
         message = f"A verification of {claim.objective}, in process {claim.owner.pid}, owns this workspace."
         hint = "See its check: evlog ps" if owner == "alive" else "If its host or container is gone: evlog recover"
         raise Refused("verification.busy", message, f"Wait for it. {hint}")

@@ -40,18 +40,19 @@ def parse(text: bytes) -> object:
     if len(text) > MAX_TEXT_BYTES:
         raise _too_large()
     try:
-        return json.loads(text, object_pairs_hook=_without_repeats)
+        return json.loads(text, object_pairs_hook=without_repeats)
     except RecursionError:
         raise _too_deep() from None
     except ValueError as error:
         raise invalid(f"is not JSON: {error}") from None
 
 
-def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:
+def without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:
+    """An `object_pairs_hook` for `json.loads`, which would keep a repeated key's last value."""
     result: dict[str, object] = {}
     for key, value in pairs:
         if key in result:
-            raise invalid(f"has the key {key!r:.80} twice")
+            raise ValueError(f"the key {key!r:.80} is given twice")
         result[key] = value
     return result
 

@@ -36,7 +36,7 @@ class Losses(msgspec.Struct, kw_only=True):
     """False if nothing says where the damaged log ended."""
 
     @property
-    def is_complete(self) -> bool:
+    def complete(self) -> bool:
         return self.tail_known and not (self.lost or self.unvouched or self.lost_blobs)
 
 

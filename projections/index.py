@@ -21,7 +21,7 @@ from .registry import BUILT_IN, built_in
 T = TypeVar("T")
 
 SUFFIX = ".index"
-VERSION = 8
+VERSION = 9
 """Raise this when a table, a built-in state or a transcript reader changes. The index is then rebuilt."""
 
 _TIMEOUT = 600.0  # Reading one huge archive keeps the lock.

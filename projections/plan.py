@@ -9,7 +9,9 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import Meta
 
+from ..eventstore.data import without_repeats
 from ..eventstore.errors import BadInput
+from .isolation import Isolation
 
 MAX_BYTES = 1 << 20
 GOAL = "goal"
@@ -60,7 +62,7 @@ class Plan(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
     goal: Text
     recipes: Annotated[tuple[Recipe, ...], Meta(min_length=1, max_length=32)]
     reviewer: bool = False
-    isolation: Literal["required", "preferred", "off"] = "preferred"
+    isolation: Isolation = "preferred"
     network: bool = False
     pass_env: Paths = ()
     expected_outputs: Paths = ()
@@ -86,9 +88,10 @@ def parse(content: bytes, source: str) -> Plan:
     try:
         if len(content) > MAX_BYTES:
             raise ValueError("it is over 1 MiB")
-        text = content.decode(json.detect_encoding(content))
+        text = content.decode("utf-8-sig")
         is_json = text.lstrip().startswith("{")
-        plan = msgspec.convert(json.loads(text, object_pairs_hook=_once) if is_json else tomllib.loads(text), Plan)
+        fields = json.loads(text, object_pairs_hook=without_repeats) if is_json else tomllib.loads(text)
+        plan = msgspec.convert(fields, Plan)
         msgspec.json.encode(plan)  # Refuses lone surrogates.
         _check(plan)
     except (ValueError, RecursionError, msgspec.ValidationError) as error:
@@ -98,18 +101,9 @@ def parse(content: bytes, source: str) -> Plan:
     return plan
 
 
-def _once(pairs: list[tuple[str, object]]) -> dict[str, object]:
-    if repeated := _repeated([key for key, _ in pairs]):
-        raise ValueError(f"the key `{repeated}` is given twice")
-    return dict(pairs)
-
-
-def _repeated(names: list[str]) -> str | None:
-    return next((name for name, count in Counter(names).items() if count > 1), None)
-
-
 def _check(plan: Plan) -> None:
-    if repeated := _repeated([recipe.criterion_id for recipe in plan.recipes] + [GOAL] * plan.reviewer):
+    uses = Counter([recipe.criterion_id for recipe in plan.recipes] + [GOAL] * plan.reviewer)
+    if repeated := next((name for name, count in uses.items() if count > 1), None):
         raise ValueError(f"the `criterion_id` {repeated!r} is used twice")
     paths = {"expected_outputs": plan.expected_outputs, "cache_patterns": plan.cache_patterns}
     for index, recipe in enumerate(plan.recipes):

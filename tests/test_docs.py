@@ -104,6 +104,8 @@ def codes_in_the_source():
                     case ast.Constant(value=str(text)) if re.fullmatch(r"[a-z_]+\.[a-z_0-9]+", text):
                         if not no_code.fullmatch(text):
                             yield text
+                    case ast.Constant(value=str(text)) if layer == "cli":  # A warning that is worded like an error.
+                        yield from re.findall(r"\. \[([a-z_]+\.[a-z_]+)\]", text)
 
 
 def test_the_listed_codes_are_those_in_the_source():

@@ -112,7 +112,7 @@ def fold_objective(state, type_, data):
             change = {"pursuit": pursuit | {"rounds": pursuit["rounds"] + 1, "run": data["run"], "verified": False}}
         case "paused":
             change = {"pursuit": pursuit | {"paused": True}}
-        case "concluded":
+        case "concluded" | "abandoned":
             change = {"pursuit": None}
     return state | change | {"revision": revision}
 
@@ -188,7 +188,7 @@ def fold_source(state, type_, data):
     return state | changes[type_.split(".")[1]]
 
 
-SUMMARY = {"measurement": None, "version": 0, "covered": 0, "summarised_at": 0}
+SUMMARY = {"measurement": None, "version": 0, "covered": 0, "cut_offset": 0, "summarised_at": 0}
 FOLDS = {
     "hook": (fold_hook, {"calls": 0, "spooled": 0}),
     "source": (fold_source, SOURCE),
@@ -223,10 +223,11 @@ def state_digest(path, to=2**62):
             state["generations"][-1] |= {"partial": False} | SUMMARY
         last = state["generations"][-1]
         if type_ == "archive.measured.v1":
-            last["measurement"] = {"$type": type_} | data
+            last["measurement"] = data | {"size": last["size"], "version": last["version"]}
             continue
         if type_ == "archive.compacted.v1":
             last |= {"version": data["version"], "covered": data["covers"], "summarised_at": last["size"]}
+            last["cut_offset"] = data.get("offset", 0)
             continue
         last["size"] += data.get("size", 0)
         last["messages"] += data.get("messages", 0)
@@ -354,7 +355,8 @@ def test_a_receipt_is_checked_from_the_page(cli):
 
     statement = json.loads(payload)
     assert statement["subject"][0]["digest"] == {"sha256": tree_digest(cli.cwd)}
-    assert (statement["predicate"]["result"], statement["predicate"]["evlog"]) == ("PASSED", printed)
+    assert printed.pop("reused") is False
+    assert (statement["predicate"]["result"], statement["predicate"]["evlog"]) == ("PASSED", {"format": 1} | printed)
     stream, _, *head = events["verification.claimed.v1"]
     assert head == [printed["log"]["seq"], printed["log"]["hash"]]
     assert stream == "verification/" + hashed(f"evlog.workspace.v1\n{printed['host']}\n{cli.cwd.resolve()}")[:16]

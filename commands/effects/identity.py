@@ -14,6 +14,7 @@ from typing import Literal, NamedTuple
 from .keeper import stat_of
 
 Presence = Literal["alive", "gone", "rebooted", "out_of_sight"]
+MAY_BE_ALIVE = ("alive", "out_of_sight")
 """Out of sight is another host or container: nothing can be said of a process there."""
 
 

@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import stat
+import subprocess
 import sys
 from collections.abc import Iterable
 from pathlib import PurePath
@@ -19,6 +20,16 @@ def why_unavailable() -> str | None:
     if sys.platform != "linux":
         return f"there is no sandbox for {sys.platform}"
     return None if shutil.which("bwrap") else "bubblewrap is not installed"
+
+
+def why_failing() -> str | None:
+    """Installed is not enough: a system may deny bubblewrap its namespaces."""
+    probe = ["bwrap", "--ro-bind", "/", "/", "--proc", "/proc", "--unshare-pid", "--unshare-net", "true"]
+    try:
+        done = subprocess.run(probe, input="", capture_output=True, text=True, errors="replace", timeout=20)
+    except (OSError, subprocess.TimeoutExpired) as error:
+        return str(error)
+    return done.stderr.strip() or "it gave no reason" if done.returncode else None
 
 
 def within(path: str, folders: Iterable[str]) -> bool:

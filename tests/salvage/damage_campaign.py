@@ -154,8 +154,8 @@ class Campaign:
             assert blob == original_blob or (blob is None and seq in lost_blobs | unvouched), f"blob {seq}"
         audit = replay_log(into)
         whole = len(returned) == len(self.mixed.rows) and not lost_blobs
-        assert whole or not losses.is_complete
-        assert audit.verdict == ("intact" if losses.is_complete else "incomplete"), audit.findings
+        assert whole or not losses.complete
+        assert audit.verdict == ("intact" if losses.complete else "incomplete"), audit.findings
         return returned
 
     def total(self):

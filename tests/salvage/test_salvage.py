@@ -56,7 +56,7 @@ def test_overflow_pages_and_frames_are_read_where_sqlite_reads_nothing(mixed, sa
     files = changed(changed(mixed.live, "", zeroed, 1), "-wal", overwritten, 0, bytes(32 + 24))
     assert replay_log(put(tmp_path / "copy", files)).events == 0
     losses, new = salvage(files)
-    assert losses.is_complete and losses.kept == len(mixed.rows)
+    assert losses.complete and losses.kept == len(mixed.rows)
     for (row, blob), (original, original_blob) in zip(history(new)[1:], mixed.history, strict=True):
         assert (row.stream, row.at, row.key, blob) == (original.stream, original.at, original.key, original_blob)
         assert row.data == original.data or row.stream == "log/erasures"
@@ -153,7 +153,7 @@ def test_a_salvaged_log_stays_incomplete_when_it_is_salvaged_again(cli, salvage,
         log.capture("chat", [{"role": "user", "content": "Hello"}])
     _, new = salvage(without(files_of(cli.log), history(cli.log)[0][0]))
     losses, newer = salvage(files_of(new), "second")
-    assert losses.is_complete
+    assert losses.complete
     assert [finding.code for finding in replay_log(newer).findings] == ["log.salvaged"]
 
 
