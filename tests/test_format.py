@@ -109,7 +109,8 @@ def fold_objective(state, type_, data):
             change = {"pursuit": (pursuit or PURSUIT) | {"by": whole, "paused": False}}
             change |= {} if pursuit else {"fresh_start": len(state["attempts"])}
         case "round":
-            change = {"pursuit": pursuit | {"rounds": pursuit["rounds"] + 1, "run": data["run"], "verified": False}}
+            rounds = pursuit["rounds"] + pursuit["verified"]
+            change = {"pursuit": pursuit | {"paused": False, "rounds": rounds, "run": data["run"], "verified": False}}
         case "paused":
             change = {"pursuit": pursuit | {"paused": True}}
         case "concluded" | "abandoned":

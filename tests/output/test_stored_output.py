@@ -4,7 +4,6 @@ import os
 import re
 import subprocess
 import sys
-import threading
 from contextlib import ExitStack, suppress
 
 import pytest
@@ -12,9 +11,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import evlog
-from evlog.eventstore.lock import FileLock
+from evlog.eventstore import lock
 from evlog.testing import FakeClock, FakeExecutor, Script, Write
-from support import BIN, wait_for
+from support import BIN
 
 
 def stored(log, id):
@@ -127,22 +126,21 @@ def test_a_log_that_is_busy_for_a_while_loses_nothing(cli):
     assert (on_record[0], on_record[-1]) == (0, 3)
 
 
-def test_the_last_commit_outwaits_a_busy_log(cli):
-    clock, other_writer = FakeClock(), ExitStack()
+def test_the_last_commit_outwaits_a_busy_log(cli, monkeypatch):
+    clock, other_writer, waits, wait = FakeClock(), ExitStack(), [], lock._wait
     executor = FakeExecutor(clock, [Script([Write(b"only copy\n")])])
 
-    def leave_after_two_refusals():
-        with other_writer:  # Each try for the lock leaves a thread that waits for it.
-            wait_for(lambda: threading.active_count() >= threads + 4)
+    def leave_after_three_refusals(*arguments):
+        if len(waits) == 3:
+            other_writer.close()
+        waits.append(wait(*arguments))
+        return waits[-1]
 
-    def occupy(_):
-        other_writer.enter_context(FileLock(f"{cli.log}.lock"))
-        threading.Thread(target=leave_after_two_refusals).start()
-
-    threads = threading.active_count()
+    monkeypatch.setattr(lock, "_wait", leave_after_three_refusals)
     with evlog.open(cli.log, timeout=0.01, executor=executor, clock=clock) as log:
-        run = log.run(["x"], on_start=occupy)
+        run = log.run(["x"], on_start=lambda _: other_writer.enter_context(lock.FileLock(f"{cli.log}.lock")))
         assert (run.status, stored(log, run.id)) == ("exited", b"only copy\n")
+    assert waits == [False, False, False, True]
 
 
 def test_control_sequences_are_neutralised_on_a_terminal_only(cli, log):

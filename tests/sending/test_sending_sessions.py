@@ -7,6 +7,7 @@ import psutil
 import pytest
 from crashing import Crasher
 from terminals import each_client
+from test_format import state_digest
 
 import evlog
 from support import BIN, wait_for
@@ -140,3 +141,4 @@ def test_a_launch_says_where_it_went_and_that_it_failed(terminals, cli, log):
     launching, failed = log.read("session/builder")
     assert (launching.data["socket"], launching.data["cwd"]) == (terminals.socket, str(cli.cwd))
     assert (failed.type, failed.data) == ("session.launch_failed.v1", {"code": "session.not_started"})
+    assert log.replay().state_digest == state_digest(log.status().log)
