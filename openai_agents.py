@@ -38,7 +38,7 @@ class EvlogSession:
         # An id is otherwise completed from its start, and chat-1 must not read chat-10.
         if not self._log.revision(stream := f"archive/{self.session_id}"):
             return []
-        history: list[Any] = json.loads(b"".join(self._log.conversation(stream).export()))
+        history: list[Any] = json.loads(b"".join(self._log.archive(stream).export()))
         return history
 
     def _add(self, items: list[Any]) -> None:

@@ -4,6 +4,7 @@ import errno
 import signal
 from collections import deque
 from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
 from typing import NamedTuple
 
 from .commands.effects.executor import Channel, Chunk, Ending, Launch, Survivors
@@ -36,10 +37,12 @@ class Write(NamedTuple):
     channel: Channel = "stdout"
 
 
-class Script(NamedTuple):
+@dataclass(frozen=True)
+class Script:
     """What one process does. A number among its steps is that many seconds of silence."""
 
     steps: Sequence[Write | float] = ()
+    _: KW_ONLY
     exit_code: int = 0
     not_found: bool = False
     unkillable: bool = False

@@ -12,8 +12,8 @@ from . import render
 from .app import call, command, group
 
 if TYPE_CHECKING:
+    from ..projections.archive_view import Archive
     from ..projections.catalogue import ArchiveSummary
-    from ..projections.conversation import Conversation
     from ..projections.transcripts.view import Entry, Oddity
 
 archive = group("archive", "List, read and export archived transcripts.")
@@ -30,7 +30,7 @@ _STYLES = {"prompt": "bold cyan", "answer": "bold green", "call": "yellow", "res
 def list_() -> None:
     """List archives. What a fork or a resumed session copied is counted for the original."""
     with call.reader() as log, render.progress("Reading transcripts") as progress:
-        archives = log.archives(progress=progress)
+        archives = log.archives(on_progress=progress)
     call.show(archives, lambda: _print_list(archives))
 
 
@@ -67,7 +67,7 @@ def show(
 ) -> None:
     """Show an archive as a conversation."""
     with call.reader() as log:
-        conversation = log.conversation(id, generation=generation)
+        conversation = log.archive(id, generation=generation)
         _warn_if_partial(conversation)
         entries = conversation.entries(around=at)
         if call.json:
@@ -84,7 +84,7 @@ def export(
 ) -> None:
     """Write an archive's exact bytes to stdout."""
     with call.reader() as log:
-        conversation = log.conversation(id, generation=generation)
+        conversation = log.archive(id, generation=generation)
         _warn_if_partial(conversation)
         if not resumable:
             _export(conversation)
@@ -100,7 +100,7 @@ def export(
 
 @command("compact", "evlog archive compact support-chat --through 40 < summary.txt", archive)
 def compact(
-    id: ArchiveId,
+    id: Annotated[str, Argument(help="An archive's id, a capture's full name, or a source's path.")],
     summary: Annotated[str, Option(metavar="TEXT", help="Your summary. Default: stdin.")] = "-",
     through: Annotated[
         int | None, Option(metavar="N", help="How many messages it covers. Default: all it can.")
@@ -114,7 +114,7 @@ def compact(
     call.show(done, lambda: render.say(said))
 
 
-def _export(conversation: "Conversation") -> None:
+def _export(conversation: "Archive") -> None:
     if call.json:
         _stream_base64(conversation)
     else:
@@ -122,25 +122,25 @@ def _export(conversation: "Conversation") -> None:
             render.raw(chunk)
 
 
-def _facts(conversation: "Conversation") -> dict[str, object]:
+def _facts(conversation: "Archive") -> dict[str, object]:
     names = ("id", "source", "generation", "generations", "parts_at", "complete", "erased_bytes")
     return {name: getattr(conversation, name) for name in names}
 
 
-def _warn_if_partial(conversation: "Conversation") -> None:
+def _warn_if_partial(conversation: "Archive") -> None:
     if not conversation.complete:
         can_finish = conversation.source and conversation.generation == conversation.generations
         again = f" Run: {command_line('import', conversation.source)}" if can_finish else ""
         render.warn(f"This is only the start of the file: its import did not finish.{again}")
 
 
-def _open_json(conversation: "Conversation", rehearsal: Iterable[object]) -> None:
+def _open_json(conversation: "Archive", rehearsal: Iterable[object]) -> None:
     for _ in rehearsal:  # Damaged content must fail before the one JSON value has begun.
         pass
     render.raw(render.to_json(_facts(conversation))[:-1])
 
 
-def _stream_base64(conversation: "Conversation") -> None:
+def _stream_base64(conversation: "Archive") -> None:
     _open_json(conversation, conversation.export())
     render.raw(b',"base64":"')
     rest = b""
@@ -161,7 +161,7 @@ def _to_json(entry: "Entry", *, only_arguments: bool = False) -> bytes:
         return _to_json(entry, only_arguments=only_arguments)
 
 
-def _stream_json(conversation: "Conversation", entries: "Iterable[Entry | Oddity]") -> None:
+def _stream_json(conversation: "Archive", entries: "Iterable[Entry | Oddity]") -> None:
     from ..projections.transcripts.view import Oddity
 
     _open_json(conversation, conversation.entries() if conversation.erased_bytes else conversation.export())
@@ -177,7 +177,7 @@ def _stream_json(conversation: "Conversation", entries: "Iterable[Entry | Oddity
 
 
 def _print_conversation(
-    conversation: "Conversation", entries: "Iterable[Entry | Oddity]", full: bool, at: int | None
+    conversation: "Archive", entries: "Iterable[Entry | Oddity]", full: bool, at: int | None
 ) -> None:
     from ..projections.transcripts.view import Oddity
 

@@ -25,7 +25,7 @@ def import_(
 ) -> int:
     """Archive transcripts byte for byte. Importing again adds only what is new."""
     with call.writer() as log, render.progress("Importing") as progress:
-        files = log.import_paths(*paths, progress=progress)
+        files = log.import_paths(*paths, on_progress=progress)
     counts = Counter(file.status for file in files)
     summary = {status: counts[status] for status in ("new", "grew", "rewritten", "unchanged", "skipped", "failed")}
     added = sum(file.added_bytes for file in files)

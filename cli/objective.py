@@ -40,7 +40,7 @@ def freeze(plan: PlanFile) -> None:
 def amend(plan: PlanFile, reason: Annotated[str, Option(metavar="TEXT", help="Why it has to change.")]) -> None:
     """Freeze a new version. Whatever was proven for the old one becomes stale."""
     with call.writer() as log:
-        frozen = log.amend(plan, reason)
+        frozen = log.amend(plan, reason=reason)
     call.show(frozen, lambda: _print(frozen))
 
 

@@ -61,7 +61,7 @@ def search(
             since=_start(since),
             until=_end(until),
             limit=limit,
-            progress=progress,
+            on_progress=progress,
         )
     call.show(hits, lambda: _print_hits(hits, limit))
 

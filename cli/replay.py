@@ -38,7 +38,7 @@ def replay(
             plugins=call.plugins(),
             to=limit,
             stream=stream,
-            progress=progress,
+            on_progress=progress,
             checkpoint=read_text(checkpoint),
             public_key=read_text(public_key),
         )

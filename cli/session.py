@@ -31,7 +31,7 @@ def attach(
 ) -> None:
     """Bind a name to the Claude Code or Codex that runs in a pane."""
     with call.writer() as log:
-        bound = log.attach(name, pane, tmux_socket=tmux_socket, replace=replace)
+        bound = log.attach_session(name, pane, tmux_socket=tmux_socket, replace=replace)
     call.show(bound, lambda: _print_bound(bound))
 
 
@@ -110,7 +110,7 @@ def note(
 ) -> None:
     """Record progress. Only the session's owner may."""
     with call.writer() as log:
-        noted = log.note(name, text, token=token)
+        noted = log.note_session(name, text, token=token)
     call.show(noted, lambda: render.say(f"Noted for {noted.name}."))
 
 
@@ -118,5 +118,5 @@ def note(
 def detach(name: Name) -> None:
     """Give up a session's pane and thread. The agent goes on running."""
     with call.writer() as log:
-        detached = log.detach(name)
+        detached = log.detach_session(name)
     call.show(detached, lambda: render.say(f"{detached.name} is detached."))

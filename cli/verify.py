@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from ..projections.receipts import Verification
     from ..projections.runs import Run
 
-Name = Annotated[str, Argument(help="An objective's name, or the start of it.")]
+Name = Annotated[str, Argument(help="An objective's name.")]
 
 _STYLES = {"passed": "bold green", "failed": "bold red", "unassessed": "bold yellow"}
 _MARKS = {"proven": "pass", "failed": "FAIL", "insufficient_evidence": "?"}
@@ -95,7 +95,7 @@ def assess(
 
 
 @command("progress", "evlog progress fix-parser")
-def progress(name: Name) -> int:
+def progress(name: Annotated[str, Argument(help="An objective's name, or the start of it.")]) -> int:
     """Show what is proven for the workspace as it is now, and each attempt. Exits 1 if stalled."""
     with call.reader() as log:
         result = log.progress(name)

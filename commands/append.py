@@ -9,7 +9,7 @@ from ..eventstore.errors import Refused
 from ..eventstore.records import Commit, Draft, check_stream, kind_of
 from ..eventstore.store import Store, check_revisions, checked_streams
 from ..projections.projection import Record, as_record, records_of
-from ..projections.registry import BUILT_IN, Registry
+from ..projections.registry import Registry, is_reserved
 
 if TYPE_CHECKING:
     from .transact import Transaction
@@ -29,10 +29,10 @@ class Event(NamedTuple):
 
 def check_writable(stream: str) -> None:
     check_stream(stream)
-    if kind_of(stream) in BUILT_IN:
+    if is_reserved(kind_of(stream)):
         raise Refused(
             "stream.built_in",
-            f"Only evlog's own commands write to {kind_of(stream)} streams.",
+            f"The kind {kind_of(stream)} is reserved for evlog's own commands.",
             "Use a kind of your own, as in: evlog append note/today written",
         )
 

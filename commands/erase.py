@@ -10,7 +10,7 @@ from ..eventstore.errors import BadInput, Refused, command
 from ..eventstore.records import Draft, kind_of
 from ..eventstore.store import timestamp
 from ..projections import archives, hooks
-from ..projections.ids import complete
+from ..projections.ids import complete_among
 from ..projections.index import Index
 from ..projections.registry import BUILT_IN
 from ..projections.stream import encode, type_of
@@ -58,17 +58,11 @@ def _in_use(ledger: Ledger, stream: str) -> bool:
 
 def _find(ledger: Ledger, reference: str) -> str:
     store = ledger.store
-    exact = [
-        name
-        for name in (reference, archives.stream_for(reference, store.scope))
-        if name.isprintable() and store.revision(name)
-    ]
+    for name in (reference, archives.stream_for(reference, store.scope)):
+        if name.isprintable() and store.revision(name):
+            return name
     kinds = [kind_of(reference)] if kind_of(reference) in _BY_ID else _BY_ID
-    found = exact[:1] or [stream for kind in kinds if (stream := complete(store, kind, reference))]
-    if len(found) != 1:
-        code, how = ("id.ambiguous", f"could be {' or '.join(found)}") if found else ("id.unknown", "names nothing")
-        raise BadInput(code, f"{reference!r} {how}.", "Give a stream's full name. See them: evlog events")
-    return found[0]
+    return complete_among(store, kinds, reference, "Give a stream's full name. See them: evlog events")
 
 
 def _with_companions(ledger: Ledger, stream: str) -> list[str]:

@@ -38,8 +38,8 @@ class FrozenObjective(msgspec.Struct, frozen=True, kw_only=True):
 class Current:
     """An objective's newest version, with its plan and workspace."""
 
-    def __init__(self, ledger: Ledger, name: str) -> None:
-        self.stream = objectives.find(ledger.store, name)
+    def __init__(self, ledger: Ledger, name: str, *, writing: bool = False) -> None:
+        self.stream = objectives.find(ledger.store, name, writing=writing)
         self.name = self.stream.partition("/")[2]
         self.state: Objective = ledger.load(self.stream).state
         if self.state.frozen is None:
@@ -141,7 +141,7 @@ def assess(
     tree: str | None,
 ) -> Progress:
     """Bound to `tree`, by default the workspace as it is now."""
-    current = Current(ledger, name)
+    current = Current(ledger, name, writing=True)
     _refuse_from_agent(ledger, current.stream, "assess it")
     _check_said(method=method, observed=observed, evidence="" if isinstance(evidence, str) else "".join(evidence))
     now = current.progress()

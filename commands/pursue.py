@@ -42,7 +42,7 @@ def pursue(
     ledger = supervisor.ledger
     if max_attempts < 1 or not argv or isinstance(argv, str):
         raise BadInput("usage", "A pursuit needs a command and at least one attempt.", "See: evlog pursue --help")
-    current = Current(ledger, name)
+    current = Current(ledger, name, writing=True)
     supervisor.why_not_isolated(options.isolation)
     signing.signing_key()  # Before the agent: a sandbox hides only what exists, and a bad key would waste a round.
     _take_up(supervisor, current)

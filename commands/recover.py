@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from ..eventstore.errors import BadInput, Refused
+from ..eventstore.errors import Refused
 from ..eventstore.records import kind_of
-from ..projections.ids import complete
+from ..projections.ids import complete_among
 from ..projections.index import Index
 from . import importing, interrupted, processes, transfers
 from .incident import Incident
@@ -52,11 +52,7 @@ def recover(ledger: Ledger, index: Index, dry_run: bool) -> list[Incident]:
 
 def resolve(ledger: Ledger, reference: str, outcome: str, note: str | None) -> str:
     """Record a person's decision. It is never shown as proof. Gives the stream."""
-    streams = [stream for kind in STEPS if (stream := complete(ledger.store, kind, reference))]
-    if len(streams) != 1:
-        code, how = ("id.ambiguous", "More than one stream has") if streams else ("id.unknown", "Nothing has")
-        raise BadInput(code, f"{how} the id {reference!r}.", "See what needs a decision: evlog recover")
-    stream = streams[0]
+    stream = complete_among(ledger.store, STEPS, reference, "See what needs a decision: evlog recover")
     if not ledger.type_for(stream).unfinished(ledger.load(stream).state):
         raise Refused("resolve.not_needed", f"{stream} has no unknown outcome.", "See what has: evlog recover")
     STEPS[kind_of(stream)].resolve(ledger, stream, outcome, note.encode(errors="replace") if note else None)

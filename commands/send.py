@@ -95,7 +95,7 @@ def _as_text(text: str) -> str:
 
 def check_timeout(seconds: float) -> None:
     if not 0 < seconds < float("inf"):
-        raise BadInput("usage", "A timeout must be above zero.", "See: evlog send --help")
+        raise BadInput("send.invalid", "A timeout must be above zero.", "See: evlog send --help")
 
 
 def _stream_for(ledger: Ledger, key: str | None) -> str:

@@ -85,7 +85,8 @@ def add(ledger: Ledger, given: str, client: str | None) -> SourceSummary:
 
 
 def remove(ledger: Ledger, reference: str) -> SourceSummary:
-    stream = complete(ledger.store, "source", reference) or _stream(os.path.realpath(os.path.expanduser(reference)))
+    stream = complete(ledger.store, "source", reference, writing=True)
+    stream = stream or _stream(os.path.realpath(os.path.expanduser(reference)))
     if not ledger.store.revision(stream):
         raise BadInput("source.unknown", f"There is no source {reference!r}.", "List them: evlog source list")
 

@@ -12,7 +12,7 @@ from ..eventstore.errors import Error, Refused, Unknown, command
 from ..eventstore.store import timestamp
 from ..projections import objectives, receipts
 from ..projections.plan import FileRecipe
-from ..projections.receipts import LISTED_FILES, Criterion, Position, Verification
+from ..projections.receipts import LISTED_FILES, Criterion, LogPosition, Verification
 from ..projections.streams.objective import Attempt, Objective, Verified
 from ..projections.streams.process import Who
 from ..projections.streams.verification import Claimed, Finished, Withdrawn, Workspace
@@ -29,7 +29,7 @@ from .transact import Ledger, Transaction
 def verify(supervisor: Supervisor, name: str, refresh: bool = False, ends_round: bool = False) -> Verification:
     """A pursuit's round is an attempt even if the agent changed nothing, so it always runs the checks."""
     ledger = supervisor.ledger
-    current = Current(ledger, name)
+    current = Current(ledger, name, writing=True)
     refuse_if_owned(current.claims, ledger.load(current.claims).state)
     supervisor.why_not_isolated(current.plan.isolation)
     signing.signing_key()  # Hours of checks should not end in a key that cannot sign.
@@ -160,7 +160,7 @@ def _sign(
             actor=identity.this_user(),
             host=identity.this_host(),
             at=timestamp(supervisor.clock.time()),
-            log=Position(store.id, *store.head()),
+            log=LogPosition(store.id, *store.head()),
             refresh_of=hashlib.sha256(linked).hexdigest() if linked else None,
         )
         key = signing.signing_key()

@@ -13,8 +13,18 @@ MARKER = "<!-- `make docs` writes everything below this line. -->\n"
 
 
 def table(parameters: list[Any]) -> str:
-    rows = [f"| `{spelling(parameter)}` | {parameter.help or ''} |\n" for parameter in parameters]
+    rows = [f"| `{spelling(parameter)}` | {meaning(parameter)} |\n" for parameter in parameters]
     return "| Argument | Meaning |\n|---|---|\n" + "".join(rows) if rows else ""
+
+
+def meaning(parameter: Any) -> str:
+    parts = [parameter.help]
+    if choices := getattr(parameter.type, "choices", None):
+        parts.append(f"One of {', '.join(f'`{choice}`' for choice in choices)}.")
+    default = parameter.opts[0] if parameter.default is True else parameter.default
+    if default and "Default" not in (parameter.help or ""):
+        parts.append(f"Default: `{default}`.")
+    return " ".join(filter(None, parts))
 
 
 def spelling(parameter: Any) -> str:

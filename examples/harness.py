@@ -40,7 +40,7 @@ def run_tool(log: evlog.Log, call: Message) -> Message:
 def saved_history(log: evlog.Log) -> list[Message]:
     if not log.revision(f"archive/{CHAT}"):
         return [{"role": "user", "content": "is_leap(1900) should be False."}]
-    history: list[Message] = json.loads(b"".join(log.conversation(CHAT).export()))
+    history: list[Message] = json.loads(b"".join(log.archive(CHAT).export()))
     return history
 
 

@@ -54,6 +54,6 @@ def add_payment(cents: int, record: evlog.Record) -> int:
     return cents + record.data["cents"] if record.type == "order.paid.v1" else cents
 
 
-ORDER = evlog.StreamType("order", PlacedV1 | Placed | Paid, Order(), evolve, violation, unfinished)
+ORDER = evlog.StreamType("order", PlacedV1 | Placed | Paid, Order(), evolve, violation, unfinished=unfinished)
 REVENUE = evlog.Projection("revenue", 0, add_payment)
 PLUGINS = [ORDER, REVENUE]

@@ -26,9 +26,10 @@ def stream_for(path: str, scope: str = "") -> str:
     return "archive/" + blake3(b"evlog.source.v1\n" + os.fsencode(scope + os.path.realpath(path))).hexdigest(8)
 
 
-def find(store: Store, reference: str) -> str:
+def find(store: Store, reference: str, *, writing: bool = False) -> str:
     """The archive with this id, the start of this id, or this source file."""
-    stream = complete(store, "archive", reference) or stream_for(reference.replace("\0", ""), store.scope)
+    stream = complete(store, "archive", reference, writing=writing)
+    stream = stream or stream_for(reference.replace("\0", ""), store.scope)
     if not store.revision(stream):
         raise BadInput("archive.unknown", f"There is no archive {reference!r}.", "List them: evlog archive list")
     return stream

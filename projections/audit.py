@@ -39,7 +39,7 @@ class KindSummary(msgspec.Struct):
     rules_checked: bool = False
 
 
-class Step(msgspec.Struct, frozen=True):
+class StoryStep(msgspec.Struct, frozen=True):
     """One event of the stream that was asked for, and the state after it."""
 
     seq: int
@@ -69,7 +69,7 @@ class Audit(msgspec.Struct, kw_only=True):
     notices: list[str] = []
     """The limits of what this audit shows."""
     projections: dict[str, Any] = {}
-    story: list[Step] = []
+    story: list[StoryStep] = []
 
 
 class Findings:

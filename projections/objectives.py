@@ -28,8 +28,8 @@ class Contract(msgspec.Struct, frozen=True):
     """Erased with the rest, so that the digest cannot confirm a guess."""
 
 
-def find(store: Store, name: str) -> str:
-    if stream := complete(store, "objective", name):
+def find(store: Store, name: str, *, writing: bool = False) -> str:
+    if stream := complete(store, "objective", name, writing=writing):
         return stream
     raise BadInput("objective.unknown", f"There is no objective {name!r}.", "List them: evlog objective list")
 

@@ -13,7 +13,7 @@ NextAction = Literal["done", "verify", "repair", "review", "restore_assessment",
 RESTORE_AFTER = 2
 
 
-class Cell(msgspec.Struct, frozen=True):
+class CriterionStanding(msgspec.Struct, frozen=True):
     id: str
     status: Standing
     reason: str
@@ -25,7 +25,7 @@ class AttemptSummary(msgspec.Struct, frozen=True):
     tree: str
     assessed: bool
     """False where evidence was lacking. That is no failure, and does not count towards a stall."""
-    criteria: list[Cell]
+    criteria: list[CriterionStanding]
 
 
 class Progress(msgspec.Struct, frozen=True, kw_only=True):
@@ -37,7 +37,7 @@ class Progress(msgspec.Struct, frozen=True, kw_only=True):
     """False if the workspace could not be read, and the newest attempt's tree stands in for it."""
     proven: list[str]
     unproven: list[str]
-    criteria: list[Cell]
+    criteria: list[CriterionStanding]
     stalled: bool
     attempts_without_progress: int
     attempts_without_evidence: int
@@ -84,10 +84,12 @@ def progress(
     )
 
 
-def _as_of_now(cell: Cell, tampered: bool, lost: bool) -> Cell:
+def _as_of_now(cell: CriterionStanding, tampered: bool, lost: bool) -> CriterionStanding:
     """Protected files may be ones that git ignores, so they can change while the tree does not."""
     if tampered or cell.reason == "protected_paths_changed" or (lost and cell.reason == "file_verified"):
-        return Cell(cell.id, "insufficient_evidence", "protected_paths_changed" if tampered else "candidate_stale")
+        return CriterionStanding(
+            cell.id, "insufficient_evidence", "protected_paths_changed" if tampered else "candidate_stale"
+        )
     return cell
 
 
@@ -97,7 +99,7 @@ def _criteria(frozen: Frozen) -> list[str]:
 
 def _cells(
     objective: Objective, criteria: list[str], version: int, tree: str | None, verified: Verified | None
-) -> list[Cell]:
+) -> list[CriterionStanding]:
     results = {result.id: result for result in verified.results} if verified else {}
     cells = []
     for criterion in criteria:
@@ -106,14 +108,18 @@ def _cells(
         result = results.get(criterion)
         # A failure from either source outranks a pass from the other.
         if result and result.status == "failed":
-            cells.append(Cell(criterion, "failed", result.reason))
+            cells.append(CriterionStanding(criterion, "failed", result.reason))
         elif review:
-            cells.append(Cell(criterion, "proven" if review.passed else "failed", "independent_assessment"))
+            cells.append(
+                CriterionStanding(criterion, "proven" if review.passed else "failed", "independent_assessment")
+            )
         elif result:
             standing: Standing = "proven" if result.status == "passed" else "insufficient_evidence"
-            cells.append(Cell(criterion, standing, result.reason))
+            cells.append(CriterionStanding(criterion, standing, result.reason))
         else:
-            cells.append(Cell(criterion, "insufficient_evidence", _why_none(objective, criterion, version)))
+            cells.append(
+                CriterionStanding(criterion, "insufficient_evidence", _why_none(objective, criterion, version))
+            )
     return cells
 
 
@@ -152,7 +158,7 @@ def _streaks(attempts: list[AttemptSummary], fresh_start: int) -> tuple[int, int
     return stuck, blind
 
 
-def _next_action(cells: list[Cell], stalled: bool, blind: int, reviewer: bool) -> NextAction:
+def _next_action(cells: list[CriterionStanding], stalled: bool, blind: int, reviewer: bool) -> NextAction:
     unproven = [cell for cell in cells if cell.status != "proven"]
     if not unproven:
         return "done"
@@ -165,7 +171,7 @@ def _next_action(cells: list[Cell], stalled: bool, blind: int, reviewer: bool) -
     return "review" if _awaits_review(cells, reviewer) else "verify"
 
 
-def _awaits_review(cells: list[Cell], reviewer: bool) -> bool:
+def _awaits_review(cells: list[CriterionStanding], reviewer: bool) -> bool:
     unproven = [(cell.id, cell.status) for cell in cells if cell.status != "proven"]
     return reviewer and unproven == [(GOAL, "insufficient_evidence")]
 

@@ -13,7 +13,7 @@ S = TypeVar("S")
 
 
 class Record(NamedTuple):
-    """An event in the log. `at` is UTC in RFC 3339; order comes from `seq` alone."""
+    """An event in the log, to be read by attribute only. `at` is UTC in RFC 3339; order comes from `seq` alone."""
 
     seq: int
     stream: str

@@ -9,9 +9,9 @@ from blake3 import blake3
 from ..eventstore.errors import BadInput, Error, Failure
 from ..eventstore.records import Finding, Row, kind_of
 from . import spanning
-from .audit import LISTED, Audit, Findings, KindSummary, Step, Tombstone, Unfinished, Verdict
+from .audit import LISTED, Audit, Findings, KindSummary, StoryStep, Tombstone, Unfinished, Verdict
 from .projection import Record, as_record
-from .registry import SPANNING, Registry
+from .registry import SPANNING, Registry, is_reserved
 from .signatures import WATCHED, Signatures
 from .slots import Slot, Slots
 from .stream import Fact, State, StreamType, Unreadable
@@ -33,7 +33,7 @@ class Rebuild:
         self._erasures: list[Tombstone] = []
         self._origins: list[str] = []
         self._written: dict[str, None] = {}
-        self._story: list[Step] = []
+        self._story: list[StoryStep] = []
         self._projections = {name: copy.deepcopy(p.initial) for name, p in registry.projections.items()}
         self._free_form = blake3(b"evlog.free-form.v1\n")
         self._events = 0
@@ -80,9 +80,11 @@ class Rebuild:
 
     def _tell(self, row: Row, state: object, problem: str | None) -> None:
         record = self._record(row)
-        # A user's `evolve` may go on to change this state in place.
-        state = state if isinstance(state, State) else copy.deepcopy(state)
-        self._story.append(Step(row.seq, row.revision, row.at, row.type, record and record.data, state, problem))
+        if is_reserved(kind_of(row.stream)):
+            state = msgspec.json.decode(_canonical(state))  # As the format spells it: the classes are private.
+        elif not isinstance(state, State):
+            state = copy.deepcopy(state)  # A user's `evolve` may go on to change it in place.
+        self._story.append(StoryStep(row.seq, row.revision, row.at, row.type, record and record.data, state, problem))
 
     def _record(self, row: Row) -> Record | None:
         try:

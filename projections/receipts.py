@@ -36,7 +36,7 @@ class Criterion(msgspec.Struct, frozen=True):
     """Of the file that a file recipe checked."""
 
 
-class Position(msgspec.Struct, frozen=True):
+class LogPosition(msgspec.Struct, frozen=True):
     id: str
     seq: int
     hash: str
@@ -61,7 +61,7 @@ class Verification(msgspec.Struct, frozen=True, kw_only=True):
     actor: str
     host: str
     at: str
-    log: Position
+    log: LogPosition
     """The log's head when the checks had ended."""
     refresh_of: str | None = None
     """The SHA-256 of the previous receipt, if that was for the same tree."""

@@ -75,8 +75,8 @@ class Run(msgspec.Struct, frozen=True, kw_only=True):
     """Its key had been used: this is the first run's outcome, and nothing ran again."""
 
 
-def find(store: Store, reference: str) -> str:
-    if stream := complete(store, "process", reference):
+def find(store: Store, reference: str, *, writing: bool = False) -> str:
+    if stream := complete(store, "process", reference, writing=writing):
         return stream
     raise BadInput("run.unknown", f"There is no run {reference!r}.", "List them: evlog ps --all")
 

@@ -57,7 +57,7 @@ class StreamType(Generic[S]):
 
     `evolve` is total and sees every fact in its newest version. `violation` names the rule that a
     fact breaks, and sees the version that was stored, so that a tightened rule spares old logs.
-    `unfinished` says what is still open in a state, if anything.
+    `unfinished` says what is still open in a state, if anything. Only the constructor and `kind` are public.
     """
 
     def __init__(
@@ -67,6 +67,7 @@ class StreamType(Generic[S]):
         initial: S,
         evolve: Callable[[S, Any], S],
         violation: Callable[[S, Any], str | None] = lambda state, fact: None,
+        *,
         unfinished: Callable[[S], str | None] = lambda state: None,
     ) -> None:
         classes = facts if isinstance(facts, tuple) else typing.get_args(facts) or (facts,)

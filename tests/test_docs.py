@@ -84,13 +84,13 @@ def test_the_harness_resumes_after_a_kill_and_repeats_no_tool(cli, run):
     assert (resumed.returncode, resumed.stdout) == (0, "6 messages, and the checks passed\n")
     assert changes.read_text() == "Fix century years\n"
     with evlog.open(cli.log, readonly=True) as log:
-        history = json.loads(b"".join(log.conversation("leap-chat").export()))
+        history = json.loads(b"".join(log.archive("leap-chat").export()))
         assert history[2]["content"].startswith("Fix century years\n")
         assert log.replay().verdict == "intact"
 
 
 def codes_in_the_source():
-    """Codes travel through variables and tuples, so every string of their shape counts, bar known exceptions."""
+    """Each with its exit status if it is raised by name. Others travel in variables, so their shape is enough."""
     errors = {"BadInput", "Refused", "Unknown", "Failure"}
     no_code = re.compile(
         r".*\.(cfg|css|db|exe|html|ini|js|json|lock|md|mod|pem|py|sql|toml|txt)|evlog\.tick|select\.poll"
@@ -100,17 +100,19 @@ def codes_in_the_source():
             for node in ast.walk(ast.parse(path.read_text())):
                 match node:
                     case ast.Call(func=ast.Name(id=name), args=[ast.Constant(value=code), *_]) if name in errors:
-                        yield code
+                        yield code, getattr(evlog, name).exit_code
                     case ast.Constant(value=str(text)) if re.fullmatch(r"[a-z_]+\.[a-z_0-9]+", text):
                         if not no_code.fullmatch(text):
-                            yield text
+                            yield text, None
                     case ast.Constant(value=str(text)) if layer == "cli":  # A warning that is worded like an error.
-                        yield from re.findall(r"\. \[([a-z_]+\.[a-z_]+)\]", text)
+                        yield from ((code, None) for code in re.findall(r"\. \[([a-z_]+\.[a-z_]+)\]", text))
 
 
 def test_the_listed_codes_are_those_in_the_source():
-    listed = re.findall(r"(?m)^\| `([^`]+)` \| \S", (ROOT / "docs" / "errors.md").read_text())
-    assert set(listed) == set(codes_in_the_source())
+    rows = re.findall(r"(?m)^\| `([^`]+)` \| (\d(?= \|))?", (ROOT / "docs" / "errors.md").read_text())
+    found = set(codes_in_the_source())
+    assert {code for code, _ in rows} == {code for code, _ in found}
+    assert {(code, str(status)) for code, status in found if status} - set(rows) == set()
 
 
 def test_the_command_reference_is_current():

@@ -7,14 +7,14 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from ...eventstore.errors import Failure
 from ...eventstore.lock import DEFAULT_TIMEOUT
 from ...projections.registry import Registry
 from ..stores import open_store
 from .archives import ArchiveMethods
-from .base import StrPath
+from .base import Meter, StrPath
 from .forensics import ForensicMethods
 from .objectives import ObjectiveMethods
 from .reading import ReadingMethods
@@ -23,6 +23,8 @@ from .sessions import SessionMethods
 from .watching import WatchMethods
 
 if TYPE_CHECKING:
+    from datetime import datetime
+
     from ...projections.audit import Audit
     from ..effects.executor import Clock, Executor
     from .base import Plugin
@@ -33,7 +35,7 @@ class Log(ReadingMethods, ArchiveMethods, RunMethods, ObjectiveMethods, SessionM
 
 
 def open_log(
-    path: StrPath | None = None,
+    log: StrPath | None = None,
     *,
     readonly: bool = False,
     plugins: Iterable[Plugin] = (),
@@ -43,23 +45,34 @@ def open_log(
 ) -> Log:
     """Open a log, by default the one that EVLOG_LOG or EVLOG_HOME names. Unless `readonly`, create it if missing.
 
-    `timeout` is how many seconds a write waits for other writers. `evlog.testing` has a fake
-    `executor` and `clock`.
+    `timeout` is how many seconds a write waits for other writers. `executor` and `clock` accept only the
+    fakes of `evlog.testing`.
     """
     registry = Registry(plugins)
-    store = open_store(path, not readonly, timeout, clock.time)
+    store = open_store(log, not readonly, timeout, clock.time)
     return Log(store, registry, executor, clock)
 
 
-def replay_log(path: StrPath | None = None, *, plugins: Iterable[Plugin] = (), **options: Any) -> Audit:
+def replay_log(
+    log: StrPath | None = None,
+    *,
+    plugins: Iterable[Plugin] = (),
+    to: int | datetime | None = None,
+    stream: str | None = None,
+    on_progress: Meter | None = None,
+    checkpoint: str | None = None,
+    public_key: str | bytes | None = None,
+) -> Audit:
     """Like `Log.replay`, but a log too damaged to open gives a verdict and not an error."""
     try:
-        log = open_log(path, readonly=True, plugins=plugins)
+        handle = open_log(log, readonly=True, plugins=plugins)
     except Failure as error:
         if error.code != "log.damaged":
             raise
         from ...projections.replay import unopenable
 
         return unopenable(error)
-    with log:
-        return log.replay(**options)
+    with handle:
+        return handle.replay(
+            to=to, stream=stream, on_progress=on_progress, checkpoint=checkpoint, public_key=public_key
+        )

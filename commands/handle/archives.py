@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any
 from .base import Handle, Meter, StrPath
 
 if TYPE_CHECKING:
+    from ...projections.archive_view import Archive
     from ...projections.catalogue import ArchiveSummary
     from ...projections.context import Context
-    from ...projections.conversation import Conversation
     from ...projections.streams.archive import Method
     from ..capture import Captured, Capturer
     from ..compact import Compaction
@@ -20,11 +20,11 @@ if TYPE_CHECKING:
 
 
 class ArchiveMethods(Handle):
-    def import_paths(self, *paths: StrPath, progress: Meter | None = None) -> list[Imported]:
+    def import_paths(self, *paths: StrPath, on_progress: Meter | None = None) -> list[Imported]:
         """Archive transcript files and folders. Each file's result has its own status."""
         from ..importing import import_paths
 
-        return import_paths(self._ledger, [os.fspath(path) for path in paths], progress)
+        return import_paths(self._ledger, [os.fspath(path) for path in paths], on_progress)
 
     def capture(
         self, id: str, messages: Sequence[dict[str, Any]], *, all: bool = False, new_generation: bool = False
@@ -35,18 +35,18 @@ class ArchiveMethods(Handle):
         """
         return self._capturer.capture(id, messages, all, new_generation)
 
-    def archives(self, *, progress: Meter | None = None) -> list[ArchiveSummary]:
+    def archives(self, *, on_progress: Meter | None = None) -> list[ArchiveSummary]:
         """Every archive, oldest first. What a fork copied is counted for the original."""
         from ...projections.catalogue import summaries
 
         with self._index() as index:
-            return summaries(index, progress)
+            return summaries(index, on_progress)
 
-    def conversation(self, id: str, *, generation: int | None = None) -> Conversation:
+    def archive(self, id: str, *, generation: int | None = None) -> Archive:
         """An archive, by its id, the start of its id, or its source's path. By default the newest generation."""
-        from ...projections.conversation import Conversation
+        from ...projections.archive_view import Archive
 
-        return Conversation(self._store, id, generation)
+        return Archive(self._store, id, generation)
 
     def context(
         self,
@@ -64,7 +64,7 @@ class ArchiveMethods(Handle):
 
         ratio = context.TRIGGER_RATIO if trigger_ratio is None else trigger_ratio
         context.check_limits(window, reserve, ratio)
-        stream = archives.find(self._store, id)
+        stream = archives.find(self._store, id, writing=input_tokens is not None)
         if input_tokens is not None:
             measure(self._ledger, stream, input_tokens, method)
         return context.context(archives.Stored(self._store, stream), window, reserve, ratio)
@@ -74,7 +74,7 @@ class ArchiveMethods(Handle):
         from ...projections import archives
         from ..compact import compact
 
-        return compact(self._ledger, archives.find(self._store, id), summary, through)
+        return compact(self._ledger, archives.find(self._store, id, writing=True), summary, through)
 
     @cached_property
     def _capturer(self) -> Capturer:

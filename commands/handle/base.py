@@ -47,15 +47,6 @@ class Handle:
         """Random, and the same in every copy of this log."""
         return self._store.id
 
-    @property
-    def path(self) -> str:
-        """The log's file. For a log on a server, only the name beside which its local files lie."""
-        return self._store.path
-
-    def register(self, *plugins: Plugin) -> None:
-        """Add stream types and projections, for this handle only."""
-        self._registry.register(plugins)
-
     @cached_property
     def _ledger(self) -> Ledger:
         from ..transact import Ledger

@@ -58,7 +58,8 @@ class EventMethods(Handle):
         raise BadInput("event.unknown", f"There is no event {seq}.", "List them: evlog events")
 
     def state(self, stream: str) -> Any:
-        """The current state of a stream whose kind has a stream type."""
+        """The current state of a stream of your own, whose kind has a stream type."""
+        append.check_writable(stream)
         return self._ledger.load(stream).state
 
     def transact(self, stream: str, decide: Callable[[Any], Iterable[Fact]]) -> Any:
@@ -80,7 +81,7 @@ class EventMethods(Handle):
         *,
         to: int | datetime | None = None,
         stream: str | None = None,
-        progress: Meter | None = None,
+        on_progress: Meter | None = None,
         checkpoint: str | None = None,
         public_key: str | bytes | None = None,
     ) -> Audit:
@@ -91,9 +92,9 @@ class EventMethods(Handle):
         from ...projections.replay import replay
 
         if checkpoint is None and public_key is None:
-            return replay(self._store, self._registry, to, stream, progress)
+            return replay(self._store, self._registry, to, stream, on_progress)
         if checkpoint is None or public_key is None:
             raise BadInput("usage", "A checkpoint and its public key go together.", "Get the key: evlog key export")
         from ..signing import trusted_keys
 
-        return replay(self._store, self._registry, to, stream, progress, (checkpoint, trusted_keys(public_key)))
+        return replay(self._store, self._registry, to, stream, on_progress, (checkpoint, trusted_keys(public_key)))

@@ -29,11 +29,11 @@ class ForensicMethods(Handle):
 
         return prove(self._store, seq, checkpoint)
 
-    def backup(self, destination: StrPath) -> Audit:
+    def backup(self, into: StrPath) -> Audit:
         """Make a consistent copy while writers run, and give its audit."""
         from ..copies import backup
 
-        return backup(self._store, os.fspath(destination))
+        return backup(self._store, os.fspath(into))
 
     def push(self, url: str) -> Pushed:
         """Copy new commits to a PostgreSQL server. Refused if this log no longer extends the server's copy."""

@@ -26,7 +26,7 @@ class ObjectiveMethods(Handle):
 
         return freeze(self._ledger, os.fspath(plan), os.fspath(workspace), None)
 
-    def amend(self, plan: StrPath, reason: str, *, workspace: StrPath = ".") -> FrozenObjective:
+    def amend(self, plan: StrPath, *, reason: str, workspace: StrPath = ".") -> FrozenObjective:
         """Freeze a new version. Whatever was proven for the old one becomes stale."""
         from ..objective import freeze
 

@@ -47,7 +47,7 @@ class ReadingMethods(EventMethods):
         since: datetime | None = None,
         until: datetime | None = None,
         limit: int = HITS,
-        progress: Meter | None = None,
+        on_progress: Meter | None = None,
     ) -> list[Hit]:
         """Steps and output that hold all of the query's words. Any text is a valid query."""
         from ...projections.search import search
@@ -55,7 +55,7 @@ class ReadingMethods(EventMethods):
         limit = min(max(limit, 0), sys.maxsize)
         filters = {"client": client, "project": project, "tool": tool, "limit": limit}
         with self._index() as index:
-            return search(index, query, filters | _period(since, until)._asdict(), progress)
+            return search(index, query, filters | _period(since, until)._asdict(), on_progress)
 
     def usage(
         self,

@@ -74,7 +74,7 @@ class RunMethods(Handle):
         from ...projections import runs
         from ..processes import stop
 
-        return stop(self._ledger, runs.find(self._store, id))
+        return stop(self._ledger, runs.find(self._store, id, writing=True))
 
     def recover(self, *, dry_run: bool = False) -> list[Incident]:
         """Settle what evidence can settle of all unfinished work. No effect is ever repeated."""

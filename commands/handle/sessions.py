@@ -16,7 +16,7 @@ SEND_TIMEOUT = 60.0
 
 
 class SessionMethods(Handle):
-    def attach(
+    def attach_session(
         self, name: str, pane: str, *, tmux_socket: StrPath | None = None, replace: bool = False
     ) -> SessionSummary:
         """Bind a name to the agent in a tmux pane. `replace` takes over from a live owner."""
@@ -28,24 +28,24 @@ class SessionMethods(Handle):
         self,
         name: str,
         client: str,
-        arguments: Sequence[str] = (),
+        argv: Sequence[str] = (),
         *,
         cwd: StrPath = ".",
         tmux_socket: StrPath | None = None,
     ) -> SessionSummary:
-        """Launch `claude` or `codex` in a new tmux session, and attach to it."""
+        """Launch `claude` or `codex` with the further arguments `argv` in a new tmux session, and attach to it."""
         from ..sessions import start
 
         socket = os.path.abspath(tmux_socket) if tmux_socket else None
-        return start(self._ledger, name, client, arguments, os.fspath(cwd), socket)
+        return start(self._ledger, name, client, argv, os.fspath(cwd), socket)
 
-    def detach(self, name: str) -> SessionSummary:
+    def detach_session(self, name: str) -> SessionSummary:
         """Give up a session's pane and thread. The agent goes on running."""
         from ..sessions import detach
 
         return detach(self._ledger, name)
 
-    def note(self, name: str, text: str, *, token: str | None = None) -> SessionSummary:
+    def note_session(self, name: str, text: str, *, token: str | None = None) -> SessionSummary:
         """Record progress, from within the session's agent or with its binding's token."""
         from ..sessions import note
 
@@ -67,7 +67,7 @@ class SessionMethods(Handle):
 
     def send(
         self,
-        session: str,
+        name: str,
         text: str,
         *,
         key: str | None = None,
@@ -87,7 +87,7 @@ class SessionMethods(Handle):
 
         if wait_timeout is not None:
             check_timeout(wait_timeout)
-        sent = send(self._ledger, session, text, key, timeout)
+        sent = send(self._ledger, name, text, key, timeout)
         return replace(sent, answer=await_answer(self._ledger, f"transfer/{sent.id}", wait_timeout)) if wait else sent
 
     def transfers(self) -> list[TransferSummary]:

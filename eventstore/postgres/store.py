@@ -253,4 +253,6 @@ class PostgresStore(Store):
 
 def _in_doubt(error: Error, key: str | None) -> Unknown:
     hint = "Repeat the request with the same key." if key else "See whether it is there: evlog events"
-    return Unknown("commit.unknown", f"The commit was sent, but whether it landed is unknown. {error.message}", hint)
+    return Unknown(
+        "commit.outcome_unknown", f"The commit was sent, but whether it landed is unknown. {error.message}", hint
+    )

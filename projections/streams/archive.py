@@ -148,4 +148,4 @@ def unfinished(archive: Archive) -> str | None:
     return None
 
 
-ARCHIVE = StreamType("archive", ArchiveFact, Archive(), evolve, violation, unfinished)
+ARCHIVE = StreamType("archive", ArchiveFact, Archive(), evolve, violation, unfinished=unfinished)

@@ -176,4 +176,4 @@ def unfinished(objective: Objective) -> str | None:
     return f"being pursued, or lost in a crash, in round {pursuit.rounds}" if pursuit and not pursuit.paused else None
 
 
-OBJECTIVE = StreamType("objective", ObjectiveFact, Objective(), evolve, violation, unfinished)
+OBJECTIVE = StreamType("objective", ObjectiveFact, Objective(), evolve, violation, unfinished=unfinished)

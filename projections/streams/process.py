@@ -186,4 +186,4 @@ def unfinished(process: Process) -> str | None:
     return f"unkillable: {process.unkillable}" if process.unkillable else "running, or lost in a crash"
 
 
-PROCESS = StreamType("process", ProcessFact, Process(), evolve, violation, unfinished)
+PROCESS = StreamType("process", ProcessFact, Process(), evolve, violation, unfinished=unfinished)

@@ -191,4 +191,4 @@ def unfinished(transfer: Transfer) -> str | None:
     return "being sent, or lost in a crash" if transfer.is_open else None
 
 
-TRANSFER = StreamType("transfer", TransferFact, Transfer(), evolve, violation, unfinished)
+TRANSFER = StreamType("transfer", TransferFact, Transfer(), evolve, violation, unfinished=unfinished)

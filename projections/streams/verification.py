@@ -69,4 +69,4 @@ def unfinished(workspace: Workspace) -> str | None:
     return f"the verification of {workspace.claim.objective} {how}"
 
 
-VERIFICATION = StreamType("verification", VerificationFact, Workspace(), evolve, violation, unfinished)
+VERIFICATION = StreamType("verification", VerificationFact, Workspace(), evolve, violation, unfinished=unfinished)

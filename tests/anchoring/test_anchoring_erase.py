@@ -151,5 +151,5 @@ def test_an_erased_capture_goes_on_in_a_new_generation(log, cli):
             assert "--new-generation" in refusal.value.hint
     cli("capture", "chat", "--new-generation", input=json.dumps([HELLO]))
     assert log.capture("chat", [HELLO, HELLO], new_generation=True).generation == 2
-    assert json.loads(b"".join(log.conversation("chat").export())) == [HELLO, HELLO]
+    assert json.loads(b"".join(log.archive("chat").export())) == [HELLO, HELLO]
     assert log.replay().verdict == "intact"

@@ -26,7 +26,7 @@ def archived(log, path, content):
 
 
 def exported(log, reference, generation=None):
-    return b"".join(log.conversation(str(reference), generation=generation).export())
+    return b"".join(log.archive(str(reference), generation=generation).export())
 
 
 def counts(summary):

@@ -12,14 +12,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from made_transcripts import archived, exported, lines, pretty, prompt
 
-from evlog import Entry, Oddity
 from evlog.projections.transcripts import framing, reading
+from evlog.results import Entry, Oddity
 
 BEFORE, MIDDLE, AFTER = prompt("before"), prompt("middle"), prompt("after")
 
 
 def read_back(log, summary):
-    items = list(log.conversation(summary.id).entries())
+    items = list(log.archive(summary.id).entries())
     prompts = [item.text for item in items if isinstance(item, Entry) and item.kind == "prompt"]
     return prompts, [(item.code, item.offset) for item in items if isinstance(item, Oddity)]
 

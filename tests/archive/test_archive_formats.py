@@ -19,7 +19,7 @@ def test_each_format_is_told_from_its_content(log, tmp_path, name):
     assert (summary.format, summary.oddities, summary.orphan_results) == (format_, 0, 0)
     assert counts(summary) == (1, 1, 0, *((200, 20) if has_usage else (None, None)))
     assert summary.cached_tokens == (80 if has_usage else None)
-    steps = {(entry.kind, entry.tool or entry.text) for entry in log.conversation(summary.id).entries()}
+    steps = {(entry.kind, entry.tool or entry.text) for entry in log.archive(summary.id).entries()}
     assert steps >= {("prompt", "List files"), ("call", "shell"), ("result", "a.txt"), ("answer", "One file")}
     assert exported(log, summary.id) == content
 
@@ -41,7 +41,7 @@ def test_a_claude_sub_agent_is_its_own_archive(log, tmp_path):
     agent = archived(log, tmp_path / "s1/subagents/agent-1.jsonl", lines(*rows))
     assert counts(agent) == (1, 0, 0, 100, 5)
     assert log.archives()[0] == parent
-    assert [entry.subagent for entry in log.conversation(agent.id).entries()] == [True, True]
+    assert [entry.subagent for entry in log.archive(agent.id).entries()] == [True, True]
 
 
 def claude_fork():
@@ -168,10 +168,10 @@ def test_an_unknown_archive_or_generation_is_an_error(cli, log, tmp_path):
     summary = archived(log, tmp_path / "t", lines(*made.CLAUDE))
     for reference in ("nothing", "", "a\0b", "\udcff"):
         with pytest.raises(evlog.BadInput, match="no archive"):
-            log.conversation(reference)
+            log.archive(reference)
     for generation in (0, 2):
         with pytest.raises(evlog.BadInput, match="no generation"):
-            log.conversation(summary.id, generation=generation)
+            log.archive(summary.id, generation=generation)
     error = json.loads(cli("archive", "export", "nothing", "--json", status=2).stdout)["error"]
     assert error["code"] == "archive.unknown"
 

@@ -22,7 +22,7 @@ def interrupt_import(log, path):
 
     path.write_bytes(LONG)
     with suppress(KeyboardInterrupt):
-        log.import_paths(path, progress=stop)
+        log.import_paths(path, on_progress=stop)
 
 
 def damage_first_blob(cli):
@@ -43,7 +43,7 @@ def test_what_a_file_gains_after_an_erasure_is_read(cli, log, tmp_path):
     [result] = log.import_paths(path)
     assert [hit.archive for hit in log.search("later")] == [name]
     assert (result.status, result.erased_bytes) == ("grew", len(secret))
-    gap, entry = log.conversation(name).entries()
+    gap, entry = log.archive(name).entries()
     assert (gap.code, gap.offset, gap.length, entry.offset) == ("erased", 0, len(secret), len(secret))
     assert [(summary.format, summary.prompts) for summary in log.archives()] == [("claude", 1)]
     assert [entry["text"] for entry in cli.json("archive", "show", name)["entries"]] == ["later"]
@@ -51,7 +51,7 @@ def test_what_a_file_gains_after_an_erasure_is_read(cli, log, tmp_path):
     with pytest.raises(evlog.BadInput, match="was erased") as refusal:
         exported(log, name)
     assert "--resumable" in refusal.value.hint
-    changes, copy = log.conversation(name).resumable()
+    changes, copy = log.archive(name).resumable()
     assert "erased" in changes[0] and b"".join(copy) == later
 
 

@@ -96,7 +96,7 @@ def test_files_that_share_a_name_and_a_session_id_stay_apart(log, tmp_path):
 
 STOPS_AFTER_A_CHUNK = """
 import sys, evlog
-evlog.open().import_paths(sys.argv[1], progress=lambda done, total: (print(flush=True), input()))
+evlog.open().import_paths(sys.argv[1], on_progress=lambda done, total: (print(flush=True), input()))
 """
 
 
@@ -151,7 +151,7 @@ def test_a_file_rewritten_during_its_import_ends_up_exact(log, tmp_path):
     new = prompt("first") + old
     path.write_bytes(old)
     os.utime(path, (1, 1))
-    log.import_paths(path, progress=lambda *_: path.stat().st_size == len(new) or path.write_bytes(new))
+    log.import_paths(path, on_progress=lambda *_: path.stat().st_size == len(new) or path.write_bytes(new))
     assert exported(log, path) == new
 
 
@@ -217,5 +217,5 @@ def test_progress_reaches_the_total(log, tmp_path):
     for name in ("a", "b"):
         (tmp_path / name).write_bytes(lines(*made.CLAUDE))
     seen, size = [], len(lines(*made.CLAUDE))
-    log.import_paths(tmp_path / "a", tmp_path / "b", progress=lambda *step: seen.append(step))
+    log.import_paths(tmp_path / "a", tmp_path / "b", on_progress=lambda *step: seen.append(step))
     assert seen == [(size, 2 * size), (2 * size, 2 * size)]

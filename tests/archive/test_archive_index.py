@@ -18,7 +18,7 @@ import evlog
 def index(log, tmp_path):
     archived(log, tmp_path / "claude", lines(*made.CLAUDE))
     archived(log, tmp_path / "codex", lines(*made.CODEX))
-    return Path(log.path + ".index")
+    return Path(log._store.path + ".index")
 
 
 def test_a_deleted_or_overwritten_index_is_rebuilt(log, index):
@@ -55,19 +55,19 @@ def test_an_index_left_from_another_log(log, index, tmp_path):
         for name in ("a", "b"):
             archived(other, tmp_path / name, prompt(name))
         expected = other.archives()
-        shutil.copy(index, other.path + ".index")
+        shutil.copy(index, other._store.path + ".index")
         assert other.archives() == expected != log.archives()
 
 
 def test_an_index_left_from_a_copy_that_went_its_own_way(log, index, tmp_path):
-    with closing(sqlite3.connect(log.path)) as source, closing(sqlite3.connect(tmp_path / "copy.db")) as target:
+    with closing(sqlite3.connect(log._store.path)) as source, closing(sqlite3.connect(tmp_path / "copy.db")) as target:
         source.backup(target)
     archived(log, tmp_path / "here", prompt("here"))
     with evlog.open(tmp_path / "copy.db") as copy:
-        shutil.copy(index, copy.path + ".index")
+        shutil.copy(index, copy._store.path + ".index")
         assert len(copy.archives()) == 2
         there = archived(copy, tmp_path / "there", prompt("there"))
-        shutil.copy(index, copy.path + ".index")
+        shutil.copy(index, copy._store.path + ".index")
         assert copy.archives()[2:] == [there]
 
 

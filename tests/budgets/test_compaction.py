@@ -21,15 +21,15 @@ def user(text):
 def test_versions_follow_each_other_and_nothing_is_deleted(log, cli):
     history = [SYSTEM, user("One."), CALL, RESULT, user("Two.")]
     log.capture("chat", history)
-    assert log.conversation("chat").active_context() == history
+    assert log.archive("chat").active_context() == history
     first = cli.json("archive", "compact", "chat", "--through", 2, input="First.")
     assert first == {"id": "chat", "version": 1, "covers": 2, "kept": 3}
-    assert log.conversation("chat").active_context() == [SYSTEM, user("First."), *history[2:]]
+    assert log.archive("chat").active_context() == [SYSTEM, user("First."), *history[2:]]
     assert log.compact("chat", "Second.", through=4).version == 2
     with pytest.raises(evlog.Refused):
         log.compact("chat", "Less.", through=2)
-    assert log.conversation("chat").active_context() == [SYSTEM, user("Second."), user("Two.")]
-    assert json.loads(b"".join(log.conversation("chat").export())) == history
+    assert log.archive("chat").active_context() == [SYSTEM, user("Second."), user("Two.")]
+    assert json.loads(b"".join(log.archive("chat").export())) == history
     assert log.replay().verdict == "intact"
 
 
@@ -75,7 +75,7 @@ def test_a_racing_capture_loses_nothing(log, cli):
         done = [log.compact("chat", f"Summary {number}.") for number in range(10)]
         capturing.result()
     assert [compaction.version for compaction in done] == list(range(1, 11))
-    assert log.conversation("chat").active_context() == [user("Summary 9."), *history[done[-1].covers :]]
+    assert log.archive("chat").active_context() == [user("Summary 9."), *history[done[-1].covers :]]
     assert log.replay().verdict == "intact"
 
 
@@ -88,7 +88,7 @@ def written(log, path, *records):
 def test_a_file_keeps_its_instructions(log, tmp_path):
     name = written(log, tmp_path / "t", [SYSTEM, user("One."), user("Two.")])
     log.compact(name, "First.", through=2)
-    assert log.conversation(name).active_context() == [SYSTEM, user("First."), user("Two.")]
+    assert log.archive(name).active_context() == [SYSTEM, user("First."), user("Two.")]
 
 
 def test_a_cut_in_a_file_stays_put_when_earlier_records_are_read_differently(log, tmp_path, monkeypatch):
@@ -96,7 +96,7 @@ def test_a_cut_in_a_file_stays_put_when_earlier_records_are_read_differently(log
     name = written(log, tmp_path / "t", *rows)
     assert log.compact(name, "So far.", through=3).covers == 3
     monkeypatch.setattr("evlog.projections.transcripts.claude._NOT_TYPED", ("<hint>",))
-    assert log.conversation(name).active_context() == [user("So far."), user("Three.")]
+    assert log.archive(name).active_context() == [user("So far."), user("Three.")]
 
 
 def test_a_clients_own_compaction_replaces_what_came_before(log, tmp_path):
@@ -104,7 +104,7 @@ def test_a_clients_own_compaction_replaces_what_came_before(log, tmp_path):
     log.compact(name, "Mine.")
     theirs = {"type": "user", "isCompactSummary": True, "message": user("Theirs.")}
     written(log, tmp_path / "t", theirs, {"type": "user", "message": user("New.")})
-    assert log.conversation(name).active_context() == [user("Theirs."), user("New.")]
+    assert log.archive(name).active_context() == [user("Theirs."), user("New.")]
     assert [hit.kind for hit in log.search("Theirs") + log.search("Mine")] == ["compaction"] * 2
 
 

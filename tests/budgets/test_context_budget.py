@@ -113,7 +113,7 @@ def test_a_sub_agent_is_no_part_of_the_context(log, tmp_path):
     path.write_bytes(lines({"type": "user", "message": ASK}, reply("Main.", 900, False), reply("Aside.", 5, True)))
     log.import_paths(path)
     assert measured(log, path) == (900, "provider", False)
-    assert log.conversation(str(path)).active_context() == [ASK, {"role": "assistant", "content": "Main."}]
+    assert log.archive(str(path)).active_context() == [ASK, {"role": "assistant", "content": "Main."}]
 
 
 @pytest.mark.parametrize(

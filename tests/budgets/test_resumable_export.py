@@ -53,11 +53,11 @@ def faults(archive):
 
 
 def repair(log, source, copy):
-    conversation = log.conversation(str(source))
+    conversation = log.archive(str(source))
     before = b"".join(conversation.export())
     changes, chunks = conversation.resumable()
     copy.write_bytes(b"".join(chunks))
-    assert b"".join(log.conversation(str(source)).export()) == before
+    assert b"".join(log.archive(str(source)).export()) == before
     assert bool(changes) == (copy.read_bytes() != before)
     return changes
 

@@ -69,7 +69,7 @@ def test_popping_and_clearing_last_and_lose_nothing(cli, log):
         assert [await session.pop_item() for _ in range(3)] == [two, two, None]
 
     asyncio.run(edit())
-    assert b"two" in b"".join(log.conversation("archive/chat-1", generation=1).export())
+    assert b"two" in b"".join(log.archive("archive/chat-1", generation=1).export())
 
 
 def test_two_handles_that_add_at_once_lose_no_item(cli, log):

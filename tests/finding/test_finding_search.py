@@ -148,7 +148,7 @@ def test_output_has_the_time_at_which_it_was_stored(log):
 def test_two_first_searches_index_each_stream_once(log, archive, monkeypatch):
     reads, read = [], search._read
     monkeypatch.setattr(search, "_read", lambda *arguments: (reads.append(1), read(*arguments)))
-    assert log.search("walrus", progress=lambda *_: log.search("walrus"))
+    assert log.search("walrus", on_progress=lambda *_: log.search("walrus"))
     assert len(reads) == 1
 
 

@@ -38,7 +38,7 @@ VERIFICATION = receipts.Verification(
     actor="user",
     host="host",
     at="2026-01-01T10:00:00.000000Z",
-    log=receipts.Position("ab" * 16, 7, "2" * 64),
+    log=receipts.LogPosition("ab" * 16, 7, "2" * 64),
 )
 RECEIPT = receipts.seal(VERIFICATION, PUBLIC, KEY.sign)
 

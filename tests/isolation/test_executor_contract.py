@@ -66,7 +66,7 @@ def outcome(run):
 
 @pytest.mark.parametrize("code", [0, 3, 124])
 def test_exit_status_and_output(world, log, code):
-    run = log.run(world.command(Script([Write(b"out\n"), Write(b"err\n", "stderr")], code)))
+    run = log.run(world.command(Script([Write(b"out\n"), Write(b"err\n", "stderr")], exit_code=code)))
     assert outcome(run) == ("exited", code, *(("agent", "exit") if code else (None, None)))
     assert dict(log.output(run.id)) == {"stdout": b"out\n", "stderr": b"err\n"}
     assert (run.ran, run.signal, run.isolation, world.times_run()) == (True, None, "host, not isolated", 1)

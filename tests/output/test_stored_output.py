@@ -121,7 +121,9 @@ def test_a_log_that_is_busy_for_a_while_loses_nothing(cli):
             if activity.new_output == b"3\n":
                 other_writer.close()
 
-        run = log.run(["x"], on_start=lambda _: other_writer.enter_context(FileLock(f"{cli.log}.lock")), guards=[watch])
+        run = log.run(
+            ["x"], on_start=lambda _: other_writer.enter_context(lock.FileLock(f"{cli.log}.lock")), guards=[watch]
+        )
         assert list(log.output(run.id)) == [("stdout", b"1\n"), ("stderr", b"2\n"), ("stdout", b"3\n")]
     assert (on_record[0], on_record[-1]) == (0, 3)
 

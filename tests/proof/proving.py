@@ -31,7 +31,7 @@ class Project:
         return self.log.freeze(self.plan(*criteria, **settings), workspace=self.path)
 
     def amend(self, *criteria, **settings):
-        return self.log.amend(self.plan(*criteria, **settings), "The goal moved", workspace=self.path)
+        return self.log.amend(self.plan(*criteria, **settings), reason="The goal moved", workspace=self.path)
 
     def holds(self, *names):
         """Leaves just these files, beside the protected one."""

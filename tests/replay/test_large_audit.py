@@ -102,10 +102,10 @@ def test_the_audit_outlives_its_processes_and_leaves_none(original):
             child.kill()
             killed.append(child)
 
-    assert audit(original, shared=True, progress=kill) == audit(original, shared=False)
+    assert audit(original, shared=True, on_progress=kill) == audit(original, shared=False)
     assert killed
     with pytest.raises(ZeroDivisionError):
-        audit(original, shared=True, progress=lambda *_: 1 / 0)
+        audit(original, shared=True, on_progress=lambda *_: 1 / 0)
     assert ours() == []
 
 
@@ -113,4 +113,4 @@ def test_what_writers_add_meanwhile_is_left_out(copy):
     path = copy()
     before = audit(path, shared=False)
     with evlog.open(path, timeout=0) as writer:
-        assert audit(path, shared=True, progress=lambda *_: writer.append("a/0", "t", 1, content=b"c")) == before
+        assert audit(path, shared=True, on_progress=lambda *_: writer.append("a/0", "t", 1, content=b"c")) == before

@@ -9,7 +9,6 @@ import pytest
 
 import evlog
 from evlog.cli.times import parse_time
-from evlog.commands.handle import replay_log
 from evlog.eventstore.filestore import FileStore
 from evlog.eventstore.records import Draft
 from evlog.projections import slots
@@ -41,18 +40,18 @@ def crashed(cli, tmp_path):
 def test_replay_sees_the_wal_and_changes_no_byte(crashed):
     files = [crashed.with_name(f"log.db{suffix}") for suffix in ("", "-wal", ".head")]
     before = [file.read_bytes() for file in files]
-    audit = replay_log(crashed)
+    audit = evlog.replay(crashed)
     assert (audit.verdict, audit.events, audit.anchored) == ("intact", 3, False)
     assert "No checkpoint anchors" in audit.notices[0]
     assert [file.read_bytes() for file in files] == before
     files[1].unlink()
-    assert found(replay_log(crashed)) == ("damaged", [(1, "head.ahead")])
+    assert found(evlog.replay(crashed)) == ("damaged", [(1, "head.ahead")])
 
 
 def test_writers_go_on_during_a_replay_of_one_snapshot(log):
     log.commit([evlog.Event("a/1", "t", n) for n in range(2500)])
-    with evlog.open(log.path, timeout=0) as writer:
-        audit = replay_log(log.path, progress=lambda *_: writer.append("a/1", "t", "meanwhile"))
+    with evlog.open(log._store.path, timeout=0) as writer:
+        audit = evlog.replay(log._store.path, on_progress=lambda *_: writer.append("a/1", "t", "meanwhile"))
     assert (audit.verdict, audit.events) == ("intact", 2500)
     assert log.revision("a/1") > 2501
 
@@ -90,7 +89,7 @@ def test_to_gives_the_state_that_the_log_had_then(log):
 
 def test_to_says_when_it_splits_a_commit(cli):
     write(cli.log, STARTED, GREW)
-    assert "inside a commit which runs to event 2" in replay_log(cli.log, to=1).notices[-1]
+    assert "inside a commit which runs to event 2" in evlog.replay(cli.log, to=1).notices[-1]
 
 
 def test_to_a_time_gives_a_prefix_even_if_the_clock_went_back(cli):
@@ -99,9 +98,9 @@ def test_to_a_time_gives_a_prefix_even_if_the_clock_went_back(cli):
     zone = timezone(timedelta(hours=-5))
     moments = [datetime.fromtimestamp(at, zone) for at in (99.999999, 100, 250, 300)]
     moments += [datetime.min.replace(tzinfo=UTC), parse_time("9999-12-31", end_of_day=True)]
-    assert [replay_log(cli.log, to=moment).events for moment in moments] == [0, 1, 1, 3, 0, 3]
+    assert [evlog.replay(cli.log, to=moment).events for moment in moments] == [0, 1, 1, 3, 0, 3]
     with pytest.raises(evlog.BadInput, match="out of range"):
-        replay_log(cli.log, to=datetime.max.replace(tzinfo=zone))
+        evlog.replay(cli.log, to=datetime.max.replace(tzinfo=zone))
 
 
 def test_times_as_people_type_them():
@@ -126,22 +125,28 @@ def test_a_stream_is_told_by_its_name_or_a_unique_prefix(log):
 
 def test_a_broken_rule_is_reported_and_replay_goes_on(cli):
     write(cli.log, STARTED, GREW, GREW, GREW._replace(data='{"offset":2,"size":1}'), GREW._replace(data="[]"))
-    audit = replay_log(cli.log, stream="archive/x")
+    audit = evlog.replay(cli.log, stream="archive/x")
     assert found(audit) == ("violations", [(3, "archive.not_contiguous"), (5, "data.malformed")])
-    assert [step.state.newest.size for step in audit.story] == [0, 1, 2, 3, 3]
+    assert [step.state["generations"][0].get("size", 0) for step in audit.story] == [0, 1, 2, 3, 3]
+    assert cli.json("replay", "--stream", "archive/x", status=1)["story"][-1]["state"] == audit.story[-1].state
     assert [step.problem for step in audit.story] == [None, None, "archive.not_contiguous", None, "data.malformed"]
+
+
+def test_a_kind_of_a_later_evlog_is_incomplete(cli):
+    write(cli.log, Draft("evlog_review/1", "evlog_review.opened.v1", "{}"))
+    assert found(evlog.replay(cli.log)) == ("incomplete", [(1, "type.unknown")])
 
 
 def test_an_unknown_type_is_incomplete_and_makes_no_later_event_illegal(cli, monkeypatch):
     monkeypatch.setattr(slots, "IN_MEMORY", 1)
     write(cli.log, STARTED._replace(type="archive.started.v99"), Draft("a/1", "t", "{}"), GREW)
-    assert found(replay_log(cli.log)) == ("incomplete", [(1, "type.unknown")])
+    assert found(evlog.replay(cli.log)) == ("incomplete", [(1, "type.unknown")])
 
 
 def test_an_unknown_type_blocks_writes_to_its_built_in_stream_only(log):
     messages = [{"role": "user", "content": "one"}, {"role": "assistant", "content": "two"}]
     log.capture("first", messages[:1], all=True)
-    write(log.path, Draft(next(log.read()).stream, "archive.sealed.v99", "{}"))
+    write(log._store.path, Draft(next(log.read()).stream, "archive.sealed.v99", "{}"))
     with pytest.raises(evlog.Refused) as caught:
         log.capture("first", messages, all=True)
     assert caught.value.code == "stream.unreadable"
@@ -150,7 +155,7 @@ def test_an_unknown_type_blocks_writes_to_its_built_in_stream_only(log):
 
 def test_unfinished_work_leaves_the_verdict_alone(cli):
     write(cli.log, STARTED._replace(data='{"generation":1,"source":"/f","more":true}'))
-    audit = replay_log(cli.log)
+    audit = evlog.replay(cli.log)
     assert (audit.verdict, [work.stream for work in audit.unfinished]) == ("intact", ["archive/x"])
 
 
@@ -163,11 +168,11 @@ def test_the_state_digest_is_the_same_when_spilled_copied_or_written_again(cli, 
         tmp_path / "other.db", *drafts[:-3], GREW._replace(stream=names[-1], data='{"offset":0,"size":2}'), *drafts[-2:]
     )
     shutil.copy(cli.log, tmp_path / "copy.db")
-    audit = replay_log(cli.log)
+    audit = evlog.replay(cli.log)
     same = [
-        replay_log(tmp_path / f"{name}.db").state_digest == audit.state_digest for name in ("copy", "again", "other")
+        evlog.replay(tmp_path / f"{name}.db").state_digest == audit.state_digest for name in ("copy", "again", "other")
     ]
     assert (audit.verdict, same) == ("intact", [True, True, False])
     for limit in (1, 3):
         monkeypatch.setattr(slots, "IN_MEMORY", limit)
-        assert replay_log(cli.log) == audit
+        assert evlog.replay(cli.log) == audit

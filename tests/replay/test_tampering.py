@@ -10,7 +10,6 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import evlog
-from evlog.commands.handle import replay_log
 from evlog.eventstore import chain, schema
 from evlog.eventstore.records import Row
 
@@ -67,7 +66,7 @@ class Victim:
             connection.executemany("INSERT INTO sqlite_master VALUES (?, ?, ?, ?, ?)", saved)
 
     def first_finding(self, **options):
-        audit = replay_log(self.path, **options)
+        audit = evlog.replay(self.path, **options)
         assert audit.verdict == "damaged"
         assert "schema.changed" not in {finding.code for finding in audit.findings}
         assert audit.findings_total == len(audit.findings)
@@ -103,8 +102,8 @@ CELLS = [("events", column) for column in Row._fields[1:]] + [("blobs", name) fo
 def test_lifting_the_guards_alone_leaves_no_trace(victim):
     with victim.unguarded():
         pass
-    assert replay_log(victim.path) == replay_log(victim.original)
-    assert replay_log(victim.path).verdict == "intact"
+    assert evlog.replay(victim.path) == evlog.replay(victim.original)
+    assert evlog.replay(victim.path).verdict == "intact"
 
 
 @pytest.mark.parametrize(("table", "column"), CELLS)
@@ -165,7 +164,7 @@ def test_a_cut_is_caught_by_the_head_note_or_inside_a_commit(victim, kept, note)
         with evlog.open(victim.path) as log, pytest.raises(evlog.Failure, match="damaged"):
             log.append("a/1", "t", {})
     else:
-        assert any("a lost tail would not show" in notice for notice in replay_log(victim.path).notices)
+        assert any("a lost tail would not show" in notice for notice in evlog.replay(victim.path).notices)
 
 
 @pytest.mark.parametrize(
@@ -217,11 +216,11 @@ def test_a_changed_schema_is_damage(victim, statement):
     victim.restore()
     with victim.connect() as connection:
         connection.execute(statement)
-    assert [finding.code for finding in replay_log(victim.path).findings] == ["schema.changed"]
+    assert [finding.code for finding in evlog.replay(victim.path).findings] == ["schema.changed"]
 
 
 def test_flipped_bytes_give_a_verdict_or_a_clear_error_and_never_a_false_pass(victim):
-    sound, content = replay_log(victim.original), victim.original.read_bytes()
+    sound, content = evlog.replay(victim.original), victim.original.read_bytes()
     used = [offset for offset, byte in enumerate(content) if byte]
     page_headers = [offset for offset in used if offset % 4096 < 30]
     chance, verdicts = random.Random(1), set()
@@ -231,7 +230,7 @@ def test_flipped_bytes_give_a_verdict_or_a_clear_error_and_never_a_false_pass(vi
         flipped[offset] ^= 1 << chance.randrange(8)
         victim.path.write_bytes(flipped)
         try:
-            audit = replay_log(victim.path, stream="a/1")
+            audit = evlog.replay(victim.path, stream="a/1")
         except evlog.Error as error:
             assert offset < 100, error  # Only the header can make it another format.
             continue
@@ -251,7 +250,7 @@ def test_flipped_bytes_give_a_verdict_or_a_clear_error_and_never_a_false_pass(vi
 def test_a_truncated_file_is_damaged(victim, size):
     victim.restore()
     victim.path.write_bytes(victim.original.read_bytes()[:size])
-    assert replay_log(victim.path).verdict == "damaged"
+    assert evlog.replay(victim.path).verdict == "damaged"
 
 
 def test_events_that_lost_their_numbers_are_damage_to_a_reader_too(victim):
@@ -259,6 +258,6 @@ def test_events_that_lost_their_numbers_are_damage_to_a_reader_too(victim):
     with victim.connect() as connection:
         connection.execute("PRAGMA writable_schema = ON")
         connection.execute("UPDATE sqlite_master SET sql = replace(sql, 'PRIMARY KEY', '') WHERE name = 'events'")
-    assert replay_log(victim.path).verdict == "damaged"
+    assert evlog.replay(victim.path).verdict == "damaged"
     with evlog.open(victim.path) as log, pytest.raises(evlog.Failure, match="damaged"):
         list(log.read("a/1", start=3))

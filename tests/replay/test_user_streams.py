@@ -2,6 +2,7 @@
 
 import datetime
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from functools import reduce
 from typing import Any
 
@@ -47,10 +48,16 @@ def crash(*_):
 
 
 @pytest.fixture
-def bank(log):
+def bank(plugged):
     """A handle with the rules. `log` is one without."""
-    with evlog.open(log.path, plugins=[account()]) as handle:
-        yield handle
+    return plugged(account())
+
+
+@pytest.fixture
+def plugged(cli):
+    """Opens a handle with one plugin."""
+    with ExitStack() as handles:
+        yield lambda plugin: handles.enter_context(evlog.open(cli.log, plugins=[plugin]))
 
 
 def refusal(action, *arguments, **options):
@@ -86,11 +93,12 @@ def test_data_is_taken_up_to_its_limits_and_refused_beyond(log):
     assert log.revision("a/1") == 3
 
 
-def test_built_in_streams_are_refused(log):
-    for kind in BUILT_IN:
+def test_reserved_kinds_are_refused(log, plugged):
+    for kind in (*BUILT_IN, "evlog", "evlog_review"):
+        assert refusal(log.state, f"{kind}/x") == "stream.built_in"
         events = [evlog.Event("a/1", "t", {}), evlog.Event(f"{kind}/x", "t", {})]
         assert refusal(log.commit, events) == refusal(log.transact, f"{kind}/x", lambda _: []) == "stream.built_in"
-        assert refusal(log.register, evlog.StreamType(kind, Moved, 0, max)) == "plugin.invalid"
+        assert refusal(plugged, evlog.StreamType(kind, Moved, 0, max)) == "plugin.invalid"
     assert list(log.read()) == []
 
 
@@ -174,26 +182,26 @@ def test_racing_threads_never_break_a_rule(bank, monkeypatch):
     assert (bank.state("account/1"), bank.revision("account/1"), bank.replay().verdict) == (0, 4, "intact")
 
 
-def test_a_state_changed_in_place_is_not_shared_between_streams_or_steps(log):
-    log.register(account([], lambda amounts, fact: amounts.append(fact.cents) or amounts, lambda *_: None))
+def test_a_state_changed_in_place_is_not_shared_between_streams_or_steps(plugged):
+    log = plugged(account([], lambda amounts, fact: amounts.append(fact.cents) or amounts, lambda *_: None))
     for name, cents in (("account/1", 1), ("account/2", 2), ("account/1", 3)):
         log.append(name, "moved.v3", {"cents": cents})
     assert [step.state for step in log.replay(stream="account/1").story] == [[1], [1, 3]]
 
 
-def test_a_state_that_cannot_be_pickled_survives_spilling(log, monkeypatch):
+def test_a_state_that_cannot_be_pickled_survives_spilling(log, plugged, monkeypatch):
     class Local(evlog.State):
         cents: int = 0
 
     log.commit([evlog.Event(f"account/{n % 5}", "moved.v3", {"cents": n}) for n in range(13)])
-    log.register(account(0, lambda state, fact: Local(fact.cents) if fact.cents % 2 else fact.cents, lambda *_: None))
+    log = plugged(account(0, lambda state, fact: Local(fact.cents) if fact.cents % 2 else fact.cents, lambda *_: None))
     audit = log.replay()
     monkeypatch.setattr(slots, "IN_MEMORY", 2)
     assert (audit.verdict, log.replay()) == ("intact", audit)
 
 
-def test_a_projection_folds_every_event_up_to_the_limit(log):
-    log.register(evlog.Projection("seen", (), lambda seen, record: (*seen, record.data)))
+def test_a_projection_folds_every_event_up_to_the_limit(plugged):
+    log = plugged(evlog.Projection("seen", (), lambda seen, record: (*seen, record.data)))
     log.commit([evlog.Event(f"a/{n}", "t", n) for n in range(3)])
     assert [log.replay(to=to).projections for to in (2, None)] == [{"seen": (0, 1)}, {"seen": (0, 1, 2)}]
 
@@ -202,23 +210,23 @@ def test_a_projection_folds_every_event_up_to_the_limit(log):
     "plugin",
     [account(evolve=crash), account(violation=crash), account(unfinished=crash), evlog.Projection("p", 0, crash)],
 )
-def test_a_plugin_that_raises_leaves_the_audit_incomplete(log, plugin):
+def test_a_plugin_that_raises_leaves_the_audit_incomplete(log, plugged, plugin):
     log.append("account/1", "moved.v3", {"cents": 1})
-    log.register(plugin)
+    log = plugged(plugin)
     audit = log.replay()
     assert (audit.verdict, [finding.code for finding in audit.findings]) == ("incomplete", ["plugin.failed"])
     assert "ZeroDivisionError" in audit.findings[0].message
 
 
 @pytest.mark.parametrize("plugin", [account(evolve=crash), account(violation=crash)])
-def test_a_stream_type_that_raises_gives_a_clear_error_and_writes_nothing(log, plugin):
-    log.register(plugin)
+def test_a_stream_type_that_raises_gives_a_clear_error_and_writes_nothing(plugged, plugin):
+    log = plugged(plugin)
     assert (refusal(log.append, "account/1", "moved.v3", {"cents": 1}), list(log.read())) == ("plugin.failed", [])
 
 
 @pytest.mark.parametrize("state", [object(), "\ud800"], ids=["object", "surrogate"])
-def test_a_state_that_is_not_json_is_a_clear_error(log, state):
-    log.register(account(evolve=lambda *_: state))
+def test_a_state_that_is_not_json_is_a_clear_error(plugged, state):
+    log = plugged(account(evolve=lambda *_: state))
     log.append("account/1", "moved.v3", {"cents": 1})
     assert refusal(log.replay) == "plugin.failed"
 

@@ -182,7 +182,10 @@ def test_a_large_log_gives_a_bounded_page_that_says_so(cli, log):
     ],
 )
 def test_a_damaged_log_still_gives_a_page(eventful, tmp_path, damage):
-    with closing(sqlite3.connect(eventful.path)) as source, closing(sqlite3.connect(tmp_path / "copy.db")) as copy:
+    with (
+        closing(sqlite3.connect(eventful._store.path)) as source,
+        closing(sqlite3.connect(tmp_path / "copy.db")) as copy,
+    ):
         source.backup(copy)
         for (trigger,) in copy.execute("SELECT name FROM sqlite_master WHERE type = 'trigger'").fetchall():
             copy.execute(f"DROP TRIGGER {trigger}")

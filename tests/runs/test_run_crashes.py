@@ -24,7 +24,7 @@ def crash_and_recover(crasher, cli, log, kill, script=WORK, *options):
     assert [incident.status for incident in incidents] in ([], ["settled"]), (kill, incidents)
     assert log.runs() == []
     with suppress(FileNotFoundError):
-        assert os.listdir(log.path + ".runs") == [], kill
+        assert os.listdir(log._store.path + ".runs") == [], kill
     if not log.revision(new_stream(key)):
         assert witness.runs == 0, kill
         return "unrecorded"
@@ -90,7 +90,7 @@ def test_an_import_killed_at_any_commit_is_finished(cli, tmp_path):
     with Crasher(cli) as crasher:
         for point in crasher.commit_points():
             with evlog.open(tmp_path / f"{point.when}-{point.at}.db") as log:
-                crasher.run("import", source, "--log", log.path, kill=point)
+                crasher.run("import", source, "--log", log._store.path, kill=point)
                 before = len(list(log.read()))
                 planned = log.recover(dry_run=True)
                 assert len(list(log.read())) == before
@@ -99,7 +99,7 @@ def test_an_import_killed_at_any_commit_is_finished(cli, tmp_path):
                 assert log.recover() == []
                 if before:
                     (archive,) = log.archives()
-                    exported = crasher.run("archive", "export", archive.id, "--log", log.path).stdout
+                    exported = crasher.run("archive", "export", archive.id, "--log", log._store.path).stdout
                     assert exported == source.read_bytes()
                     assert log.replay().verdict == "intact"
     assert settled == 2

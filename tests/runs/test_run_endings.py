@@ -163,7 +163,7 @@ def test_stop_kills_what_ignores_term(cli, log):
 
 def test_a_failed_cleanup_outranks_the_timeout_and_both_are_kept(log):
     log.run(["true"])
-    state = log.state(next(log.read()).stream)
+    state = log._ledger.load(next(log.read()).stream).state
     log._ledger.record("process/stuck", state.request, state.start, Stopping("timeout"), Unkillable("in state D"))
     (run,) = log.runs()
     assert (verdict(run), run.stop_reason) == (("unkillable", 125, "infrastructure", "cleanup_failed"), "timeout")

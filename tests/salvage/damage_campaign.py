@@ -17,7 +17,6 @@ from pathlib import Path
 from damaged_logs import FRAME, PAGE, SECRET, Mixed, flipped, history, overwritten, put, zeroed
 
 import evlog
-from evlog.commands.handle import replay_log
 
 ROOTS = range(2, 10)
 TABLE_LEAF = 13
@@ -118,7 +117,7 @@ class Campaign:
 
     def _replay(self, path, noted):
         try:
-            audit = replay_log(path)
+            audit = evlog.replay(path)
         except evlog.BadInput as error:
             assert error.code == "log.newer_format" or (not noted and error.code in ("log.not_a_log", "log.missing"))
             return "refused"
@@ -152,7 +151,7 @@ class Campaign:
                 returned.add(seq)
             assert seq in returned or seq in unvouched, f"event {seq} was changed, and is not labelled"
             assert blob == original_blob or (blob is None and seq in lost_blobs | unvouched), f"blob {seq}"
-        audit = replay_log(into)
+        audit = evlog.replay(into)
         whole = len(returned) == len(self.mixed.rows) and not lost_blobs
         assert whole or not losses.complete
         assert audit.verdict == ("intact" if losses.complete else "incomplete"), audit.findings

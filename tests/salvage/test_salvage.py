@@ -8,7 +8,6 @@ from damage_campaign import DAMAGE, Campaign
 from damaged_logs import FRAME, PAGE, SECRET, Mixed, files_of, flipped, history, overwritten, put, without, zeroed
 
 import evlog
-from evlog.commands.handle import replay_log
 from evlog.eventstore import pages
 from support import Cli
 
@@ -54,13 +53,13 @@ def test_a_short_campaign(mixed, tmp_path):
 
 def test_overflow_pages_and_frames_are_read_where_sqlite_reads_nothing(mixed, salvage, tmp_path):
     files = changed(changed(mixed.live, "", zeroed, 1), "-wal", overwritten, 0, bytes(32 + 24))
-    assert replay_log(put(tmp_path / "copy", files)).events == 0
+    assert evlog.replay(put(tmp_path / "copy", files)).events == 0
     losses, new = salvage(files)
     assert losses.complete and losses.kept == len(mixed.rows)
     for (row, blob), (original, original_blob) in zip(history(new)[1:], mixed.history, strict=True):
         assert (row.stream, row.at, row.key, blob) == (original.stream, original.at, original.key, original_blob)
         assert row.data == original.data or row.stream == "log/erasures"
-    audit = replay_log(new)
+    audit = evlog.replay(new)
     assert audit.verdict == "intact" and audit.log_id != losses.source_id
     assert losses.source_id in audit.notices[0]
 
@@ -79,7 +78,7 @@ def test_the_losses_are_exact(mixed, salvage):
     assert losses.lost_streams == {stream: streams.count(stream) for stream in streams}
     assert losses.lost_blobs == {"note/1": [(owner.seq, owner.seq)]}
     assert (losses.unvouched, losses.unattributed) == ([], 0)
-    assert [finding.code for finding in replay_log(new).findings] == ["log.salvaged"]
+    assert [finding.code for finding in evlog.replay(new).findings] == ["log.salvaged"]
 
 
 def test_a_changed_event_is_dropped_unless_nothing_can_tell_and_then_it_is_labelled(mixed, salvage):
@@ -96,29 +95,31 @@ def test_a_garbled_built_in_event_is_lost_and_no_violation(mixed, salvage):
     files = changed(mixed.closed, "", bytes.replace, row.data.encode(), row.data.replace("size", "sise").encode())
     losses, new = salvage(without(files, mixed.rows[row.seq - 2]))
     assert losses.lost == [(row.seq - 1, row.seq)]
-    assert replay_log(new).verdict == "incomplete"
+    assert evlog.replay(new).verdict == "incomplete"
 
 
 @pytest.mark.parametrize("note", ["missing", "lagging"])
 def test_a_changed_last_commit_is_reported_without_a_current_note(log, salvage, note):
     log.append("a/1", "first", {})
-    lagging = {".head": files_of(log.path)[".head"]} if note == "lagging" else {}
+    lagging = {".head": files_of(log._store.path)[".head"]} if note == "lagging" else {}
     log.append("a/1", "last", {"n": "unchanged"})
     log.close()
-    losses, new = salvage(changed(unnoted(files_of(log.path)), "", bytes.replace, b"unchanged", b"different") | lagging)
+    losses, new = salvage(
+        changed(unnoted(files_of(log._store.path)), "", bytes.replace, b"unchanged", b"different") | lagging
+    )
     assert losses.lost == [(2, 2)]
-    assert replay_log(new).verdict == "incomplete"
+    assert evlog.replay(new).verdict == "incomplete"
 
 
 def test_surviving_archives_export_byte_for_byte_and_a_holed_one_is_imported_again(mixed, salvage):
     (short, short_bytes), (long, long_bytes) = mixed.sources.items()
     _, new = salvage(changed(without(mixed.closed, first_of(mixed, "archive.grew.v1")), "", zeroed, 1))
     with evlog.open(new) as log:
-        assert b"".join(log.conversation(str(long)).export()) == long_bytes
+        assert b"".join(log.archive(str(long)).export()) == long_bytes
         with pytest.raises(evlog.BadInput, match="lost before"):
-            b"".join(log.conversation(str(short)).export())
+            b"".join(log.archive(str(short)).export())
         assert [incident.status for incident in log.recover()] == ["settled"]
-        assert b"".join(log.conversation(str(short)).export()) == short_bytes
+        assert b"".join(log.archive(str(short)).export()) == short_bytes
 
 
 @pytest.mark.parametrize("tombstone", ["kept", "lost"])
@@ -135,14 +136,14 @@ def test_erased_content_that_a_reader_kept_in_the_files_is_not_resurrected(cli, 
         files = without(files, history(cli.log)[-1][0])
     _, new = salvage(changed(files, "-wal", flipped, 32 + 24))
     assert SECRET not in new.read_bytes() and b"harmless" in new.read_bytes()
-    assert replay_log(new).verdict == ("intact" if tombstone == "kept" else "incomplete")
+    assert evlog.replay(new).verdict == ("intact" if tombstone == "kept" else "incomplete")
 
 
 def test_content_deleted_with_sql_is_not_resurrected(log, salvage):
     log.append("leak/1", "pasted", {}, content=SECRET)
-    with closing(sqlite3.connect(log.path)) as editor:
+    with closing(sqlite3.connect(log._store.path)) as editor:
         editor.executescript("PRAGMA secure_delete = OFF; DROP TRIGGER blobs_need_tombstone; DELETE FROM blobs")
-    files = files_of(log.path)
+    files = files_of(log._store.path)
     assert SECRET in files["-wal"]
     losses, new = salvage(files)
     assert losses.lost_blobs == {"leak/1": [(1, 1)]} and SECRET not in new.read_bytes()
@@ -154,7 +155,7 @@ def test_a_salvaged_log_stays_incomplete_when_it_is_salvaged_again(cli, salvage,
     _, new = salvage(without(files_of(cli.log), history(cli.log)[0][0]))
     losses, newer = salvage(files_of(new), "second")
     assert losses.complete
-    assert [finding.code for finding in replay_log(newer).findings] == ["log.salvaged"]
+    assert [finding.code for finding in evlog.replay(newer).findings] == ["log.salvaged"]
 
 
 def test_the_new_log_is_usable_whichever_built_in_event_is_missing(mixed, salvage, tmp_path):
@@ -165,7 +166,7 @@ def test_the_new_log_is_usable_whichever_built_in_event_is_missing(mixed, salvag
             assert log.append("order/1", "placed", {}).revision > 1
             assert {result.status for result in log.import_paths(*mixed.sources)} <= {"unchanged", "rewritten", "grew"}
             for source, content in mixed.sources.items():
-                assert b"".join(log.conversation(str(source)).export()) == content, type_
+                assert b"".join(log.archive(str(source)).export()) == content, type_
             assert len(log.archives()) == 2
             run = log.run(["true"], cwd=tmp_path)
             assert run.exit_code == 0 and log.runs(all=True)[-1].id == run.id
@@ -195,7 +196,7 @@ def test_commands_that_meet_damage_point_to_salvage_and_it_works(mixed, cli):
     report = cli.json("salvage", path, "--into", "new.db")
     assert report["kept"] > 0 and not report["complete"]
     assert path.read_bytes() == files[""]
-    assert replay_log(cli.cwd / "new.db").verdict == "incomplete"
+    assert evlog.replay(cli.cwd / "new.db").verdict == "incomplete"
 
 
 def test_nothing_appends_over_a_lost_tail(mixed, tmp_path):

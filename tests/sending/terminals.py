@@ -58,7 +58,7 @@ class Terminals:
         return pane
 
     def attach(self, name, pane, **options):
-        return Agent(self, self.log.attach(name, pane, tmux_socket=self.socket, **options))
+        return Agent(self, self.log.attach_session(name, pane, tmux_socket=self.socket, **options))
 
     def agent(self, client="claude", name="builder"):
         return self.attach(name, self.launch(client))

@@ -48,11 +48,11 @@ def test_escape_sequences_cannot_end_the_paste(terminals, log):
 
 def test_bad_input_is_refused_before_anything_is_recorded(terminals, log):
     agent = terminals.agent()
-    bad = [{"text": " \n"}, {"text": "x" * 300_000}, {"timeout": 0}, {"timeout": float("nan")}, {"session": "other"}]
+    bad = [{"text": " \n"}, {"text": "x" * 300_000}, {"timeout": 0}, {"timeout": float("nan")}, {"name": "other"}]
     bad += [{"wait": True, "wait_timeout": seconds} for seconds in (0, -1, float("nan"))]
     for options in bad:
         with pytest.raises(evlog.BadInput):
-            log.send(**{"session": "builder", "text": "hello"} | options)
+            log.send(**{"name": "builder", "text": "hello"} | options)
     assert (log.transfers(), agent.received()) == ([], b"")
 
 
@@ -100,7 +100,7 @@ def test_a_timeout_is_uncertain_until_the_record_appears(terminals, cli, log):
     agent.press(BUSY)
     sent = cli.json("send", "builder", "later", "--timeout", 0.1, "--key", "k", status=4)
     assert (sent["status"], sent["input_stage"], sent["delivered"]) == ("uncertain", "enter_dispatched", None)
-    for blocked in (lambda: log.send("builder", "next"), lambda: log.detach("builder")):
+    for blocked in (lambda: log.send("builder", "next"), lambda: log.detach_session("builder")):
         with pytest.raises(evlog.Unknown, match="waits for"):
             blocked()
     assert log.send("builder", "later", key="k").status == "uncertain"

@@ -27,7 +27,7 @@ def test_start_show_list_and_detach(terminals, cli, log, client):
         assert (started["status"], started["client"], started["cwd"]) == ("bound", client, str(cli.cwd))
         assert "session.owned" in run(*start, status=3)
         sent = log.send("builder", "hello")
-        log.note("builder", "half way", token=started["token"])
+        log.note_session("builder", "half way", token=started["token"])
         shown = json.loads(run("session", "show", "builder", "--json"))
         assert (shown["session"]["thread"], shown["archive"]["prompts"]) == (started["thread"], 1)
         assert [found["id"] for found in shown["transfers"]] == [sent.id]
@@ -93,7 +93,7 @@ def test_a_pane_must_be_named_and_exist(terminals, pane):
 
 def test_a_name_is_never_completed(terminals, log):
     agent = terminals.agent(name="build-prod")
-    for action in (lambda name: log.send(name, "for whom?"), log.detach, log.session):
+    for action in (lambda name: log.send(name, "for whom?"), log.detach_session, log.session):
         with pytest.raises(evlog.BadInput, match="no session"):
             action("build")
     assert agent.received() == b""
@@ -103,8 +103,8 @@ def test_only_the_owner_may_note(terminals, cli, log):
     owner = terminals.agent()
     for token in (None, "", "0" * 24):
         with pytest.raises(evlog.Refused, match="Only the owner") as caught:
-            log.note("builder", "not mine", token=token)
-    log.note("builder", "by token", token=owner.session.token)
+            log.note_session("builder", "not mine", token=token)
+    log.note_session("builder", "by token", token=owner.session.token)
 
     # An agent whose tool runs the refusal's command, between two notes.
     claim = caught.value.hint[caught.value.hint.index("evlog session") :]
@@ -117,12 +117,12 @@ def test_only_the_owner_may_note(terminals, cli, log):
     detail = log.session("builder")
     assert (detail.session.pane, [note.text for note in detail.notes]) == (pane, ["by token", "from within"])
     with pytest.raises(evlog.Refused):
-        log.note("builder", "stale", token=owner.session.token)
+        log.note_session("builder", "stale", token=owner.session.token)
 
 
 def test_a_session_on_a_server_finds_its_archive(terminals, postgres_url):
     with evlog.open(f"{postgres_url}#shared") as log:
-        log.attach("builder", terminals.launch("claude"), tmux_socket=terminals.socket)
+        log.attach_session("builder", terminals.launch("claude"), tmux_socket=terminals.socket)
         log.send("builder", "hello")
         [archive] = log.archives()
         assert (log.sessions()[0].archive, log.session("builder").archive) == (archive.id, archive)

@@ -17,7 +17,7 @@ from evlog.commands.run import new_stream
 PRELOAD = [
     "soak.simulated_world",
     *(f"evlog.commands.{name}" for name in ("verify", "erase", "copies", "capture", "checkpoints", "processes")),
-    *(f"evlog.projections.{name}" for name in ("replay", "catalogue", "conversation")),
+    *(f"evlog.projections.{name}" for name in ("replay", "catalogue", "archive_view")),
     "cryptography.hazmat.primitives.serialization",
     "cryptography.hazmat.backends.openssl",
     "rich.console",
@@ -266,7 +266,7 @@ class Simulation:
         path = self.dice.choice(self.files)
         if path in self.archives and self.archives[path][-1] == path.read_bytes():
             with self._reader() as log:
-                stream = f"archive/{log.conversation(str(path)).id}"
+                stream = f"archive/{log.archive(str(path)).id}"
             self._evlog("erase", path, "--reason", "Leaked", "--yes")
             if self.landed:
                 del self.archives[path]
@@ -305,7 +305,7 @@ class Simulation:
 
 def _generations(log, name):
     try:
-        count = log.conversation(str(name)).generations
+        count = log.archive(str(name)).generations
     except evlog.BadInput:
         return []
-    return [b"".join(log.conversation(str(name), generation=number + 1).export()) for number in range(count)]
+    return [b"".join(log.archive(str(name), generation=number + 1).export()) for number in range(count)]

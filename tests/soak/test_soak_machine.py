@@ -72,7 +72,7 @@ class User:
                 assert log.revision(f"note/{name}") == ((name, "append") in self.worked)
                 assert (name, "run") not in self.worked or name in effects
                 if (name, "import") in self.worked:
-                    assert b"".join(log.conversation(os.path.abspath(name)).export()) == TRANSCRIPT.read_bytes()
+                    assert b"".join(log.archive(os.path.abspath(name)).export()) == TRANSCRIPT.read_bytes()
 
 
 def on_a_small_disk(troubles, spares):

@@ -86,7 +86,7 @@ def test_a_destroyed_log_comes_back_exactly(cli, url):
     assert audit_of(cli.log) == audit_of(url) == before
     with evlog.open() as log:
         assert b"".join(log.export()) == exported
-        assert b"".join(log.conversation(log.archives()[0].id).export()) == original
+        assert b"".join(log.archive(log.archives()[0].id).export()) == original
         add(log, 2)
         assert [log.push(url).sent, log.push(url).sent] == [2, 0]
     with pytest.raises(evlog.BadInput, match="never overwritten"):

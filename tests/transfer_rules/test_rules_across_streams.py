@@ -99,9 +99,9 @@ def test_replay_reports_it_at_the_end_of_the_commit(log, case, monkeypatch):
 def test_every_ending_is_intact_when_spilled_and_folds_as_the_format_says(tmp_path, monkeypatch):
     with World(tmp_path) as world:
         log, agent = world.log, world.agents["%0"]
-        token = log.attach("ann", "%0").token
-        log.attach("bob", "%1")
-        log.note("ann", "begun", token=token)
+        token = log.attach_session("ann", "%0").token
+        log.attach_session("bob", "%1")
+        log.note_session("ann", "begun", token=token)
         assert world.send("ann", "same", key="k").thread == THREADS[0]
         world.switch("%0", THREADS[2])
         assert world.send("ann", "moved").thread == log.session("ann").session.thread == THREADS[2]

@@ -12,7 +12,7 @@ import evlog
 @pytest.mark.parametrize("first_refused", range(4))
 def test_a_busy_log_is_no_refusal_once_typing_began(tmp_path, first_refused, stays_busy):
     with World(tmp_path) as world:
-        world.log.attach("ann", "%0")
+        world.log.attach_session("ann", "%0")
         commit, numbers = world.ledger.store.commit, count()
 
         def busy(*arguments):

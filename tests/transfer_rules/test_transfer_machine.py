@@ -40,13 +40,13 @@ class Transfers(RuleBasedStateMachine):
         self.log, self.prompts = self.world.log, 0
         self.restart, self.switch = self.world.restart, self.world.switch
         for name, pane in zip(NAMES, PANES, strict=True):
-            self.log.attach(name, pane)
+            self.log.attach_session(name, pane)
 
     def attach(self, name, pane, replace):
-        self.log.attach(name, pane, replace=replace)
+        self.log.attach_session(name, pane, replace=replace)
 
     def detach(self, name):
-        self.log.detach(name)
+        self.log.detach_session(name)
 
     def send(self, name, key, **interruption):
         self.prompts += 1

@@ -57,7 +57,7 @@ def test_only_an_amendment_changes_what_runs(log, cli):
     with pytest.raises(evlog.Error, match="frozen already"):
         project.freeze(command("true"))
     assert project.verdicts() == [FAILED]
-    second = log.amend(project.plan_file, "The check was wrong", workspace=project.path)
+    second = log.amend(project.plan_file, reason="The check was wrong", workspace=project.path)
     assert (second.version, second.reason) == (2, "The check was wrong")
     assert second.digest != first.digest
     assert project.verdicts() == [PASSED]

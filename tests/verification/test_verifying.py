@@ -51,7 +51,7 @@ def test_one_owner_across_processes_and_an_amendment_during_its_check(project, c
                     project.log.verify(name)
                 assert refusal.value.code == "verification.busy"
             project.plan_file.write_text(project.plan_file.read_text().replace("other", "goal"))
-            project.log.amend(project.plan_file, "Simpler", workspace=project.path)
+            project.log.amend(project.plan_file, reason="Simpler", workspace=project.path)
         finally:
             project.write({"release": ""})
         [criterion] = json.loads(owner.communicate()[0])["criteria"]

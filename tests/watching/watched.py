@@ -53,4 +53,4 @@ def say(path, text="Hello"):
 
 
 def archived(log, path):
-    return b"".join(log.conversation(str(path)).export())
+    return b"".join(log.archive(str(path)).export())

@@ -14,7 +14,7 @@ from .transcripts.view import Entry, Oddity
 _BEFORE, _AFTER = 2, 4
 
 
-class Conversation:
+class Archive:
     """One generation of an archive. `export` and `entries` stream, so for them size is no obstacle."""
 
     def __init__(self, store: Store, reference: str, generation: int | None) -> None:
