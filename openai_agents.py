@@ -1,14 +1,26 @@
 """evlog as the OpenAI Agents SDK's session: `Runner.run(agent, text, session=EvlogSession(log, "chat-1"))`."""
 
 import asyncio
+import copy
 import json
 import threading
-from typing import Any
+from typing import Any, NamedTuple
 
 from .commands.handle import Log
-from .eventstore.errors import Refused
+from .eventstore.erasure import ERASURES
+from .eventstore.errors import Conflict, Refused
 
 __all__ = ["EvlogSession"]
+
+_TRIES = 100  # Each is lost only to another writer's success.
+
+
+class _History(NamedTuple):
+    """The items, which hold for as long as the archive and the erasures stay at these revisions."""
+
+    revision: int
+    erasures: int
+    items: list[Any]
 
 
 class EvlogSession:
@@ -19,14 +31,17 @@ class EvlogSession:
     def __init__(self, log: Log, session_id: str) -> None:
         self.session_id = session_id
         self._log = log
+        self._stream = f"archive/{session_id}"
+        self._known = _History(0, 0, [])
         self._mutex = threading.Lock()
 
     async def get_items(self, limit: int | None = None) -> list[Any]:
-        history = await asyncio.to_thread(self._history)
-        return history if limit is None else history[max(len(history) - limit, 0) :]
+        items = (await asyncio.to_thread(self._history)).items
+        return copy.deepcopy(items if limit is None else items[max(len(items) - limit, 0) :])
 
     async def add_items(self, items: list[Any]) -> None:
-        await asyncio.to_thread(self._add, items)
+        if items:
+            await asyncio.to_thread(self._add, items)
 
     async def pop_item(self) -> Any:
         return next(iter(await asyncio.to_thread(self._cut, -1)), None)
@@ -34,27 +49,32 @@ class EvlogSession:
     async def clear_session(self) -> None:
         await asyncio.to_thread(self._cut, 0)
 
-    def _history(self) -> list[Any]:
-        # An id is otherwise completed from its start, and chat-1 must not read chat-10.
-        if not self._log.revision(stream := f"archive/{self.session_id}"):
-            return []
-        history: list[Any] = json.loads(b"".join(self._log.archive(stream).export()))
-        return history
+    def _history(self) -> _History:
+        known, revision, erasures = self._known, self._log.revision(self._stream), self._log.revision(ERASURES)
+        if (known.revision, known.erasures) != (revision, erasures):
+            # A missing archive is not asked for: reading completes a name, and chat-1 must not read chat-10.
+            items = json.loads(b"".join(self._log.archive(self._stream).export())) if revision else []
+            known = self._known = _History(revision, erasures, items)
+        return known
 
     def _add(self, items: list[Any]) -> None:
         with self._mutex:
-            while items:
-                history = self._history()
+            for _ in range(_TRIES):
+                revision, erasures, before = self._history()
                 try:
-                    # Nothing is added if another handle has just added the same items.
-                    if self._log.capture(self.session_id, [*history, *items], all=True).added:
-                        return
+                    added = self._log.capture(self.session_id, [*before, *items], all=True).added
                 except Refused as error:
-                    if error.code != "capture.diverged" or self._history() == history:
+                    if error.code != "capture.diverged" or self._history().items == before:
                         raise
+                    continue
+                if added:  # Nothing is, if another handle has just added the same items.
+                    # A new archive takes two events. Any other writer's would put the revision beyond this one.
+                    self._known = _History((revision or 1) + 1, erasures, before + json.loads(json.dumps(items)))
+                    return
+            raise Conflict(self._stream, revision, self._log.revision(self._stream))
 
     def _cut(self, keep: int) -> list[Any]:
         with self._mutex:
-            if history := self._history():
-                self._log.capture(self.session_id, history[:keep], all=True, new_generation=True)
-            return history[keep:]
+            if items := self._history().items:
+                self._log.capture(self.session_id, items[:keep], all=True, new_generation=True)
+            return items[keep:]

@@ -1,4 +1,7 @@
 import asyncio
+from unittest import mock
+
+import pytest
 
 import evlog
 from evlog.openai_agents import EvlogSession
@@ -80,3 +83,31 @@ def test_two_handles_that_add_at_once_lose_no_item(cli, log):
 
     with evlog.open(cli.log) as other:
         assert len(asyncio.run(race(other))) == 10
+
+
+def test_the_history_is_read_again_only_after_another_write_or_an_erasure(log):
+    session, item = EvlogSession(log, "chat"), {"role": "user", "content": "one"}
+    with mock.patch.object(log, "archive", wraps=log.archive) as read:
+        for _ in range(3):
+            asyncio.run(session.add_items([item]))
+        expected = [dict(item)] * 3
+        item["content"] = asyncio.run(session.get_items())[0]["content"] = "changed by the caller"
+        assert (asyncio.run(session.get_items()), read.call_count) == (expected, 0)
+        log.capture("chat", [*expected, item])
+        assert (asyncio.run(session.get_items()), read.call_count) == ([*expected, item], 1)
+    log.erase("chat", reason="test")
+    with pytest.raises(evlog.BadInput, match="erased"):
+        asyncio.run(session.get_items())
+
+
+def test_an_add_that_loses_every_race_gives_up(log):
+    capture, rival = log.capture, []
+
+    def overtaken(*arguments, **options):
+        rival.append({"role": "user", "content": "theirs"})
+        capture("chat", rival)
+        return capture(*arguments, **options)
+
+    with mock.patch.object(log, "capture", overtaken), pytest.raises(evlog.Conflict):
+        asyncio.run(EvlogSession(log, "chat").add_items([{"role": "user", "content": "ours"}]))
+    assert asyncio.run(EvlogSession(log, "chat").get_items()) == rival
