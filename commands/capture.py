@@ -3,6 +3,7 @@
 import json
 import threading
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, BinaryIO
 
 import msgspec
@@ -19,6 +20,7 @@ from ..projections.transcripts.view import Json
 from .transact import Ledger, Transaction
 
 _REMEMBERED = 32
+_encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 
 class Captured(msgspec.Struct, frozen=True, kw_only=True):
@@ -51,6 +53,19 @@ class _Held:
             self.messages.append(json.loads(line))
             for entry in message_lists.entries(len(self.messages), self.messages[-1]):
                 self.pairing.take(entry)
+
+    def share_text(self, history: list[Json], added: int) -> None:
+        """Every capture compares the whole history, and one and the same string is equal at a glance."""
+        for position in range(len(self.messages) - added, len(self.messages)):
+            if self.messages[position] == history[position]:
+                with suppress(RecursionError):
+                    self.messages[position] = _copy(history[position])
+
+
+def _copy(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: item if type(item) is str else _copy(item) for key, item in value.items()}
+    return list(map(_copy, value)) if isinstance(value, list) else value
 
 
 class Capturer:
@@ -94,6 +109,7 @@ class Capturer:
         with self._mutex:
             held, content, added, waiting, parts_at = self._ledger.transact(decide)
             held.extend(content)
+            held.share_text(history, added)
             self._held.pop(stream, None)
             self._held[stream] = held
             if len(self._held) > _REMEMBERED:
@@ -151,7 +167,7 @@ def _line(message: object, position: int) -> bytes:
     if not isinstance(message, dict) or not ("role" in message or "type" in message):
         raise _not_messages(f"the item at position {position} is not an object with a role or a type")
     try:
-        line = json.dumps(message, ensure_ascii=False, separators=(",", ":"))
+        line = _encode(message)
     except (TypeError, ValueError, RecursionError) as error:
         raise _not_messages(f"the message at position {position} cannot be written as JSON ({error})") from None
     return line.encode(errors="backslashreplace") + b"\n"

@@ -38,11 +38,14 @@ class Ledger:
 
     def load(self, stream: str) -> Loaded:
         loaded = load(self.store, self.type_for(stream), stream, self._known.get(stream))
+        self._remember(stream, loaded)
+        return loaded
+
+    def _remember(self, stream: str, loaded: Loaded) -> None:
         if kind_of(stream) in BUILT_IN:  # Only evlog's own states are sure to be immutable.
             if len(self._known) >= _REMEMBERED:
                 self._known.clear()
             self._known[stream] = loaded
-        return loaded
 
     def transact(
         self, decide: "Callable[[Transaction], T]", key: str | None = None, patience: float | None = None
@@ -55,6 +58,8 @@ class Ledger:
                 result = transaction.attempt(decide)
                 if transaction.drafts:
                     transaction.commit = self.store.commit(transaction.drafts, transaction.expect, key)
+                    for stream, loaded in () if transaction.commit.repeated else transaction.loaded.items():
+                        self._remember(stream, loaded)
                 return result
             except Conflict as conflict:
                 if conflict is transaction.own_conflict:
@@ -79,7 +84,7 @@ class Transaction:
 
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
-        self._loaded: dict[str, Loaded] = {}
+        self.loaded: dict[str, Loaded] = {}
         self._touched: dict[str, None] = {}
         self.expect: dict[str, int] = {}
         self.drafts: list[Draft] = []
@@ -89,10 +94,10 @@ class Transaction:
 
     def state(self, stream: str) -> Any:
         """With all that this transaction has recorded so far."""
-        if stream not in self._loaded:
-            self._loaded[stream] = self._ledger.load(stream)
-            self.expect[stream] = self._loaded[stream].revision
-        return self._loaded[stream].state
+        if stream not in self.loaded:
+            self.loaded[stream] = self._ledger.load(stream)
+            self.expect[stream] = self.loaded[stream].revision
+        return self.loaded[stream].state
 
     def record(self, stream: str, fact: Fact, content: bytes | None = None) -> None:
         if not isinstance(fact, Fact):
@@ -117,12 +122,11 @@ class Transaction:
 
             if broken := spanning.violation(self._touched, self.state):
                 stream, rule = broken
-                story = command("replay", "--stream", stream)
-                raise Refused(rule, f"That would break the rule {rule} in {stream}.", f"See why: {story}")
+                raise Refused(rule, f"That would break the rule {rule} in {stream}.", f"See why: {_story(stream)}")
 
     def _raise_if_stale(self) -> None:
         """Streams are read one after another, so a rule can seem broken only because one has moved since."""
-        for stream, expected in self.expect.items() if len(self._loaded) > 1 else ():
+        for stream, expected in self.expect.items() if len(self.loaded) > 1 else ():
             if (actual := self._ledger.store.revision(stream)) != expected:
                 raise Conflict(stream, expected, actual)
 
@@ -130,9 +134,8 @@ class Transaction:
         """Checks the event as it will be stored, which is how a replay will see it."""
         stream, stream_type = draft.stream, self._ledger.type_for(draft.stream)
         state = self.state(stream)
-        story = command("replay", "--stream", stream)
-        if reason := self._loaded[stream].unreadable:
-            hint = f"Upgrade evlog or the plugin. See the stream: {story}"
+        if reason := self.loaded[stream].unreadable:
+            hint = f"Upgrade evlog or the plugin. See the stream: {_story(stream)}"
             raise Refused("stream.unreadable", f"Nothing can be added to {stream}: {reason}.", hint)
         try:
             fact = stream_type.decode(draft.type, draft.data)
@@ -142,10 +145,14 @@ class Transaction:
         if (newer := stream_type.newest(fact)) is not fact:
             raise Refused("type.retired", f"{draft.type} can only be read.", f"Write {type_of(newer)} instead.")
         if rule := stream_type.violation(state, fact):
-            raise Refused(rule, f"{draft.type} would break the rule {rule} in {stream}.", f"See why: {story}")
-        self._loaded[stream] = self._loaded[stream]._replace(state=stream_type.fold(state, fact))
+            raise Refused(rule, f"{draft.type} would break the rule {rule} in {stream}.", f"See why: {_story(stream)}")
+        self.loaded[stream] = Loaded(stream_type.fold(state, fact), self.loaded[stream].revision + 1)
         self.drafts.append(draft)
         if stream_type.kind in SPANNING:
             from ..projections import spanning
 
             self._touched |= spanning.touched(stream, state)
+
+
+def _story(stream: str) -> str:
+    return command("replay", "--stream", stream)

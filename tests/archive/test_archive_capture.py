@@ -153,3 +153,12 @@ def test_a_capture_cannot_write_to_the_archive_of_a_file(log, tmp_path):
     with pytest.raises(evlog.Refused):
         log.capture(summary.id, OPENAI, new_generation=True)
     assert exported(log, summary.id) == lines(*OPENAI)
+
+
+def test_a_message_that_is_changed_in_place_after_its_capture_is_noticed(log):
+    block = {"type": "text", "text": "Hello"}
+    history = [{"role": "user", "content": [block]}]
+    log.capture("chat", history)
+    block["text"] = "Goodbye"
+    with pytest.raises(evlog.Refused, match="at position 0"):
+        log.capture("chat", history)
