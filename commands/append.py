@@ -1,14 +1,14 @@
 """Events on users' own streams."""
 
 from collections.abc import Iterable, Mapping
-from functools import partial
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..eventstore import data
 from ..eventstore.errors import Refused
 from ..eventstore.records import Commit, Draft, check_stream, kind_of
 from ..eventstore.store import Store, check_revisions, checked_streams
-from ..projections.projection import Record, as_record, records_of
+from ..projections.projection import Record, as_record, record_of
 from ..projections.registry import Registry, is_reserved
 
 if TYPE_CHECKING:
@@ -44,23 +44,26 @@ def commit(
     expect: Mapping[str, int],
     key: str | None,
 ) -> list[Record]:
-    drafts, copies = [], []
+    drafts, copies, streams = [], [], set()
     for stream, type_, value, content in events:
         text, copy = data.round_trip(value)
         drafts.append(_as_draft((stream, type_, text, content)))
         copies.append(copy)
-    typed = set()
-    for stream in {draft.stream for draft in drafts}:
-        check_writable(stream)
-        if not registry.is_free_form(kind_of(stream)):
-            typed.add(stream)
-    rows, repeated = (
-        _checked(store, registry, drafts, typed, expect, key) if typed else store.commit(drafts, expect, key)
-    )
-    return list(map(as_record, rows)) if repeated else records_of(rows, copies)
+        streams.add(stream)
+    if typed := {stream for stream in streams if not registry.is_free_form(_writable_kind(stream))}:
+        rows, repeated = _commit_by_the_rules(store, registry, drafts, typed, expect, key)
+    else:
+        rows, repeated = store.commit(drafts, expect, key)
+    return list(map(as_record, rows) if repeated else map(record_of, rows, copies))
 
 
-def _checked(
+@lru_cache(maxsize=256)
+def _writable_kind(stream: str) -> str:
+    check_writable(stream)
+    return kind_of(stream)
+
+
+def _commit_by_the_rules(
     store: Store, registry: Registry, drafts: list[Draft], typed: set[str], expect: Mapping[str, int], key: str | None
 ) -> Commit:
     checked_streams(drafts, expect, key)

@@ -40,7 +40,7 @@ def digest(blob: Blob) -> str:
 
 
 def matches(blob: Blob, row: Row) -> bool:
-    return list(map(type, blob)) == [bytes, str, bytes] and digest(blob) == row.blob
+    return type(blob.salt) is type(blob.body) is bytes and type(blob.codec) is str and digest(blob) == row.blob
 
 
 def unpack(blob: Blob, row: Row) -> bytes:

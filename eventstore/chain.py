@@ -39,7 +39,7 @@ def follows(head: Head, row: Row) -> bool:
 
 
 def link(
-    head: Head,
+    head: tuple[int, str],
     drafts: Sequence[Draft],
     digests: Sequence[str | None],
     revisions: dict[str, int],

@@ -4,27 +4,29 @@ import os
 import sqlite3
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cache, partial
 from itertools import chain as flatten
-from operator import itemgetter, length_hint
+from operator import attrgetter, itemgetter, length_hint
 
 from . import blobs, chain, files, headnote, schema
 from .database import FAULTS, Database
 from .erasure import erased_through
 from .errors import Failure, Refused, damaged
 from .lock import DEFAULT_TIMEOUT, FileLock
-from .records import Blob, Commit, Draft, Head, Row, as_row
-from .store import COLUMNS, PAGE_CHARACTERS, PAGE_ROWS, Store, check_revisions, checked_streams, revision_of, timestamp
+from .records import Blob, Commit, Draft, Head, Row
+from .store import PAGE_CHARACTERS, PAGE_ROWS, Store, check_revisions, checked_streams, revision_of, timestamp
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from .fileverify import FileVerification
     from .records import Finding
+    from .store import R
 
 _INSERT_ROWS = 90  # Old SQLite versions bind at most 999 values.
 _FOLLOW_INTERVAL = 0.05
-_seq, _data = itemgetter(0), itemgetter(8)
-_NO_COMMIT: tuple[object, Head, dict[str, int]] = (None, Head(0, ""), {})
-"""What a commit left: a mark that any other writer's change would alter, the head, and its streams' revisions."""
+_seq, _data = itemgetter(0), attrgetter("data")
+_NO_COMMIT: tuple[object, bytes, tuple[int, str], dict[str, int]] = (None, b"", (0, ""), {})
+"""What a commit left: a mark that any other writer would change, the head note, the head and the revisions."""
 
 
 class FileStore(Store):
@@ -115,27 +117,29 @@ class FileStore(Store):
         streams = checked_streams(drafts, expect, key)
         packed, digests = blobs.pack_all(drafts)  # Before the lock is taken.
         with self._lock(), self.database as connection, headnote.Keeper(self.path) as note:
-            connection.execute("BEGIN IMMEDIATE")
+            cursor = connection.execute("BEGIN IMMEDIATE")
             try:
-                mark = (connection, connection.execute("PRAGMA data_version").fetchone(), self._identity(), note.text)
-                last_mark, head, known = self._last_commit
-                if mark != last_mark:
+                mark = (connection, cursor.execute("PRAGMA data_version").fetchone(), self._identity())
+                last_mark, last_note, head, known = self._last_commit
+                if mark != last_mark or note.text != last_note:
                     head, known = self._sound_head(connection, note.text), {}
                 if key is not None and (first := self._repeat(key, drafts)):
                     return first
                 revisions = {stream: known.get(stream) or revision_of(connection, stream) for stream in streams}
                 check_revisions(expect, revisions)
                 rows = chain.link(head, drafts, digests, revisions, timestamp(self.clock()), key)
-                _insert(connection, rows, packed)
+                _insert(cursor, rows, packed)
                 if also:
                     also(connection, rows)
+                head = rows[-1].seq, rows[-1].hash
+                new_note = headnote.text_of(self.id, head)
                 self._last_commit = _NO_COMMIT  # An interrupt may come between this commit and the memory of it.
-                connection.execute("COMMIT")  # Any checkpoint runs in here, still under the lock.
+                cursor.execute("COMMIT")  # Any checkpoint runs in here, still under the lock.
             finally:
                 if connection.in_transaction:  # A full disk has rolled back already.
                     connection.execute("ROLLBACK")
-            head = Head(rows[-1].seq, rows[-1].hash)
-            self._last_commit = (*mark[:-1], note.write(self.id, head)), head, revisions
+            note.write(new_note)
+            self._last_commit = mark, new_note, head, revisions
         return Commit(rows)
 
     def _lock(self) -> FileLock:
@@ -183,12 +187,12 @@ class FileStore(Store):
             yield
             time.sleep(_FOLLOW_INTERVAL)
 
-    def _page(self, condition: str, *values: object) -> list[Row]:
+    def _page(self, shape: "type[R]", condition: str, *values: object) -> "list[R]":
         # No read stays open between pages, so a slow reader never keeps the WAL from being reset.
         with self.database as connection:
-            cursor = connection.execute(f"SELECT {COLUMNS} FROM events WHERE {condition}", values)
+            cursor = connection.execute(f"SELECT {', '.join(shape._fields)} FROM events WHERE {condition}", values)
             try:
-                page = take_page(cursor)
+                page = take_page(shape, cursor)
             finally:
                 cursor.close()
         if set(map(type, map(_seq, page))) - {int}:
@@ -196,25 +200,31 @@ class FileStore(Store):
         return page
 
 
-def take_page(cursor: sqlite3.Cursor) -> list[Row]:
+def take_page(shape: "type[R]", cursor: sqlite3.Cursor) -> "list[R]":
     """The cursor's next rows, bounded in number and in size."""
-    page: list[Row] = []
-    size = 0
-    while len(page) < PAGE_ROWS and size < PAGE_CHARACTERS and (rows := cursor.fetchmany(32)):
-        page += map(as_row, rows)
+    page: list[R] = []
+    size, shaped = 0, partial(tuple.__new__, shape)
+    while len(page) < PAGE_ROWS and size < PAGE_CHARACTERS and (rows := list(map(shaped, cursor.fetchmany(32)))):
+        page += rows
         size += sum(map(length_hint, map(_data, rows)))  # Damage can put there what has no length.
     return page
 
 
-def _insert(connection: sqlite3.Connection, rows: list[Row], packed: list[Blob | None]) -> None:
+def _insert(cursor: sqlite3.Cursor, rows: list[Row], packed: list[Blob | None]) -> None:
     has_content = any(packed)
     for start in range(0, len(rows), _INSERT_ROWS):
         batch = rows[start : start + _INSERT_ROWS]
-        marks, values = "(?,?,?,?,?,?,?,?,?,?)", list(flatten.from_iterable(batch))
-        if batch[0].key is None and not has_content:  # Binding a None takes as long as binding the other eight.
-            marks = "(?,?,?,?,?,?,NULL,NULL,?,?)"
+        values = list(flatten.from_iterable(batch))
+        if is_plain := batch[0].key is None and not has_content:
             del values[7::10], values[6::9]
-        connection.execute(f"INSERT INTO events VALUES {','.join([marks] * len(batch))}", values)
+        cursor.execute(_inserting(len(batch), is_plain), values)
     if has_content:
         stored = ((row.seq, *blob) for row, blob in zip(rows, packed, strict=True) if blob)
-        connection.executemany("INSERT INTO blobs VALUES (?, ?, ?, ?)", stored)
+        cursor.executemany("INSERT INTO blobs VALUES (?, ?, ?, ?)", stored)
+
+
+@cache
+def _inserting(rows: int, is_plain: bool) -> str:
+    """Plain rows have no key and no blob. Binding those two Nones would take as long as the other eight values."""
+    marks = "(?,?,?,?,?,?,NULL,NULL,?,?)" if is_plain else "(?,?,?,?,?,?,?,?,?,?)"
+    return f"INSERT INTO events VALUES {','.join([marks] * rows)}"

@@ -93,7 +93,7 @@ class FileVerification(Verification):
                 cursor = connection.execute(
                     f"SELECT {COLUMNS} FROM events WHERE seq > ? AND seq <= ? ORDER BY seq", (start, end)
                 )
-                while page := take_page(cursor):
+                while page := take_page(Row, cursor):
                     before = Position(*self.head, self._commit_end)
                     self.blobs = self.erased_blobs = 0
                     rows = self._sound_rows(connection, page)
@@ -103,7 +103,7 @@ class FileVerification(Verification):
         rest = f"WHERE seq > {self.head.seq:d}" if self.head.seq else ""
         cursor = connection.execute(f"SELECT {COLUMNS} FROM events {rest} ORDER BY seq")
         try:
-            while page := take_page(cursor):
+            while page := take_page(Row, cursor):
                 yield self._sound_rows(connection, page)
         except (sqlite3.DatabaseError, UnicodeError):
             # Find the very row that cannot be read: go on one at a time, taking text as it comes.

@@ -39,22 +39,24 @@ class Keeper:
         if self._fd is not None:
             os.close(self._fd)
 
-    def write(self, log_id: str, head: Head) -> bytes:
-        """Call after the commit is durable. Unsynced, the note can lag but never lead. Gives its text."""
-        fields = f"evlog.head.v1 {log_id} {head.seq:020d} {head.hash}".encode()
-        text = b"%s %s\n" % (fields, _checksum(fields))
+    def write(self, text: bytes) -> None:
+        """Call after the commit is durable. Unsynced, the note can lag but never lead."""
         if self._fd is not None:
             try:
                 os.lseek(self._fd, 0, os.SEEK_SET)
                 os.write(self._fd, text)
             except OSError:
                 pass  # The commit has landed and must be acknowledged; replay reports a note that lags.
-        return text
+
+
+def text_of(log_id: str, head: tuple[int, str]) -> bytes:
+    fields = f"evlog.head.v1 {log_id} {head[0]:020d} {head[1]}".encode()
+    return b"%s %s\n" % (fields, _checksum(fields))
 
 
 def write(database: str, note: Note) -> None:
     with Keeper(database) as keeper:
-        keeper.write(*note)
+        keeper.write(text_of(*note))
 
 
 def read(database: str) -> Note | None:

@@ -43,6 +43,16 @@ as_row: Callable[[tuple[object, ...]], Row] = partial(tuple.__new__, Row)
 """Half the time of calling the class."""
 
 
+class Brief(NamedTuple):
+    """What folding needs of a row. Reading takes its time by the column."""
+
+    seq: int
+    stream: str
+    revision: int
+    type: str
+    data: str
+
+
 class Head(NamedTuple):
     seq: int
     hash: str

@@ -11,16 +11,18 @@ from itertools import dropwhile
 from . import blobs, chain
 from .erasure import ERASURES, erased_through
 from .errors import BadInput, Conflict, Refused, command, damaged
-from .records import Blob, Commit, Draft, Head, Row, check_name, check_stream
+from .records import Blob, Brief, Commit, Draft, Head, Row, check_name, check_stream
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from contextlib import AbstractContextManager
-    from typing import Any, Self
+    from typing import Any, Self, TypeVar
 
     from .headnote import Note
     from .records import Finding
     from .verify import Verification
+
+    R = TypeVar("R", Row, Brief)
 
 COLUMNS = ", ".join(Row._fields)
 PAGE_ROWS = 256
@@ -121,7 +123,7 @@ class Store(ABC):
         """The head, as it was last noted apart from the events."""
 
     @abstractmethod
-    def _page(self, condition: str, *values: object) -> list[Row]:
+    def _page(self, shape: "type[R]", condition: str, *values: object) -> "list[R]":
         """The first rows that fit, bounded in number and in size."""
 
     @abstractmethod
@@ -142,10 +144,10 @@ class Store(ABC):
         return row.hash if row else None
 
     def row(self, seq: int) -> Row | None:
-        return next(iter(self._page("seq = ?", min(max(seq, 0), LAST_SEQ))), None)
+        return next(iter(self._page(Row, "seq = ?", min(max(seq, 0), LAST_SEQ))), None)
 
     def first(self, stream: str) -> Row | None:
-        return next(iter(self._page("stream = ? AND revision = 1", stream)), None)
+        return next(iter(self._page(Row, "stream = ? AND revision = 1", stream)), None)
 
     def revision(self, stream: str) -> int:
         with self.database as connection:
@@ -153,22 +155,25 @@ class Store(ABC):
 
     def committed_under(self, key: str) -> list[Row]:
         check_name("key", key)
-        first = self._page("key = ?", key)
+        first = self._page(Row, "key = ?", key)
         return list(self.scan(first[0].seq - 1, first[0].commit_end)) if first else []
 
     def read(self, stream: str, after: int = 0) -> Iterator[Row]:
         """A stream's events past revision `after`."""
-        return flatten.from_iterable(self._stream_pages(stream, after))
+        return flatten.from_iterable(self._stream_pages(Row, stream, after))
 
-    def _stream_pages(self, stream: str, after: int) -> Iterator[list[Row]]:
+    def read_briefly(self, stream: str, after: int) -> Iterator[Brief]:
+        return flatten.from_iterable(self._stream_pages(Brief, stream, after))
+
+    def _stream_pages(self, shape: "type[R]", stream: str, after: int) -> "Iterator[list[R]]":
         check_stream(stream)
-        while page := self._page("stream = ? AND revision > ? ORDER BY revision", stream, after):
+        while page := self._page(shape, "stream = ? AND revision > ? ORDER BY revision", stream, after):
             yield page
             after = _past(after, page[-1].revision)
 
     def scan(self, after: int = 0, through: int = LAST_SEQ) -> Iterator[Row]:
         """All events past seq `after`."""
-        while page := self._page("seq > ? AND seq <= ? ORDER BY seq", min(after, LAST_SEQ), through):
+        while page := self._page(Row, "seq > ? AND seq <= ? ORDER BY seq", min(after, LAST_SEQ), through):
             yield from page
             after = _past(after, page[-1].seq)
 
@@ -228,17 +233,25 @@ def checked_streams(drafts: Sequence[Draft], expect: Mapping[str, int], key: str
     """The streams that a commit writes or relies on. Refuses a request that is not well formed."""
     if not drafts:
         raise BadInput("commit.empty", "A commit needs at least one event.", "Pass one or more events.")
-    streams = {draft.stream for draft in drafts}.union(expect)
-    for stream in streams:
-        check_stream(stream)
-    for type_ in {draft.type for draft in drafts}:
-        check_name("event type", type_)
+    streams = set()
+    for stream, type_, _, _ in drafts:
+        _check_names(stream, type_)
+        streams.add(stream)
     if key is not None:
         check_name("key", key)
-    for expected in expect.values():
+    for stream, expected in expect.items():
+        if stream not in streams:
+            check_stream(stream)
+            streams.add(stream)
         if type(expected) is not int or expected < 0:
             raise BadInput("revision.invalid", f"{expected!r:.80} is not a revision.", "A new stream is at 0.")
     return streams
+
+
+@lru_cache(maxsize=256)
+def _check_names(stream: str, type_: str) -> None:
+    check_stream(stream)
+    check_name("event type", type_)
 
 
 def check_revisions(expect: Mapping[str, int], revisions: Mapping[str, int]) -> None:

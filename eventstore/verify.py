@@ -6,7 +6,7 @@ from collections.abc import Callable, Generator
 
 from . import blobs, chain, headnote
 from .erasure import ERASURES, erased_through
-from .records import Finding, Head, Row, as_row
+from .records import Blob, Finding, Head, Row, as_row
 from .store import COLUMNS, Store, read_blob
 from .tuples import NamedTuple
 
@@ -47,6 +47,7 @@ class Verification(ABC):
 
     def _sound_rows(self, connection: sqlite3.Connection, page: list[Row]) -> list[Row]:
         sound = []
+        small_blobs = _small_blobs(connection, page)
         last, previous = self.head
         open_until, event_hash = self._commit_end, chain.event_hash
         for row in page:
@@ -62,7 +63,7 @@ class Verification(ABC):
                         self._report(Finding(seq, "commit.broken", f"event {seq} does not fit its commit's bounds"))
                     open_until = commit_end
                 if blob:
-                    self._check_blob(connection, row)
+                    self._check_blob(connection, row, small_blobs.get(seq))
                 sound.append(row)
             else:
                 self._report(_broken_link(row, last + 1))
@@ -73,9 +74,9 @@ class Verification(ABC):
         self.head, self._commit_end = Head(last, str(previous)), open_until
         return sound
 
-    def _check_blob(self, connection: sqlite3.Connection, row: Row) -> None:
+    def _check_blob(self, connection: sqlite3.Connection, row: Row, blob: Blob | None) -> None:
         try:
-            blob = read_blob(connection, row.seq)
+            blob = blob or read_blob(connection, row.seq)
         except sqlite3.DatabaseError:
             self._report(Finding(row.seq, "blob.unreadable", f"the content of event {row.seq} cannot be read"))
             return
@@ -104,6 +105,16 @@ class Verification(ABC):
         ).fetchone()[0]
         if stray is not None:
             self._report(Finding(stray, "blob.stray", f"content is stored for seq {stray}, where no event has any"))
+
+
+def _small_blobs(connection: sqlite3.Connection, page: list[Row]) -> dict[int, Blob]:
+    """In one query. The large ones, and any that cannot be read like this, are asked for singly."""
+    query = "SELECT seq, salt, codec, body FROM blobs WHERE seq BETWEEN ? AND ? AND length(body) < 65536 LIMIT ?"
+    try:
+        found = connection.execute(query, (page[0].seq, page[-1].seq, len(page)))
+        return {seq: Blob(salt, codec, body) for seq, salt, codec, body in found}
+    except (sqlite3.Error, UnicodeError):
+        return {}
 
 
 def _broken_link(row: Row, expected: int) -> Finding:

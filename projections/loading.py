@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from ..eventstore.errors import damaged
-from ..eventstore.records import Row
+from ..eventstore.records import Brief, Row
 from ..eventstore.store import Store
 from .stream import StreamType, Unreadable
 
@@ -16,7 +16,7 @@ class Loaded(NamedTuple):
     """Why the state is not the whole truth: the first event that could not be folded."""
 
 
-def advance(stream_type: StreamType[Any], loaded: Loaded, rows: Iterable[Row]) -> Loaded:
+def advance(stream_type: StreamType[Any], loaded: Loaded, rows: Iterable[Row | Brief]) -> Loaded:
     state, revision, unreadable = loaded
     fold, decode = stream_type.fold, stream_type.decode
     for row in rows:
@@ -32,4 +32,4 @@ def advance(stream_type: StreamType[Any], loaded: Loaded, rows: Iterable[Row]) -
 
 def load(store: Store, stream_type: StreamType[Any], stream: str, known: Loaded | None = None) -> Loaded:
     known = known or Loaded(stream_type.initial)
-    return advance(stream_type, known, store.read(stream, known.revision))
+    return advance(stream_type, known, store.read_briefly(stream, known.revision))

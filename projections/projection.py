@@ -28,19 +28,15 @@ _new_record = partial(tuple.__new__, Record)
 
 
 def as_record(row: Row) -> Record:
-    seq, stream, revision, type_, at, _, _, _, text, digest = row
     try:
-        return _new_record((seq, stream, revision, type_, at, orjson.loads(text), digest))
+        return record_of(row, orjson.loads(row.data))
     except orjson.JSONDecodeError:
-        raise damaged(f"the data of event {seq} is not JSON") from None
+        raise damaged(f"the data of event {row.seq} is not JSON") from None
 
 
-def records_of(rows: list[Row], values: list[object]) -> list[Record]:
-    """For rows whose data is parsed already."""
-    return [
-        _new_record((seq, stream, revision, type_, at, value, digest))
-        for (seq, stream, revision, type_, at, _, _, _, _, digest), value in zip(rows, values, strict=True)
-    ]
+def record_of(row: Row, data: object) -> Record:
+    seq, stream, revision, type_, at, _, _, _, _, digest = row
+    return _new_record((seq, stream, revision, type_, at, data, digest))
 
 
 class Projection(Generic[S]):

@@ -5,6 +5,7 @@ import socket
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
+from typing import TYPE_CHECKING
 
 import psycopg
 
@@ -12,10 +13,13 @@ from .. import blobs, chain, schema
 from ..errors import BadInput, Error, Failure, Refused, Unknown, command, damaged
 from ..headnote import Note
 from ..lock import DEFAULT_TIMEOUT
-from ..records import Blob, Commit, Draft, Finding, Head, Row, as_row, check_name
-from ..store import COLUMNS, PAGE_CHARACTERS, PAGE_ROWS, Store, check_revisions, checked_streams, timestamp
+from ..records import Blob, Commit, Draft, Finding, Head, Row, check_name
+from ..store import PAGE_CHARACTERS, PAGE_ROWS, Store, check_revisions, checked_streams, timestamp
 from ..verify import Verification
 from .server import Server, Session
+
+if TYPE_CHECKING:
+    from ..store import R
 
 _POLL = 1.0
 _RECONNECT_PAUSE = 0.2
@@ -206,14 +210,14 @@ class PostgresStore(Store):
         if head != self.head():
             raise damaged(f"its events do not end at its head, event {head.seq}")
 
-    def _page(self, condition: str, *values: object) -> list[Row]:
+    def _page(self, shape: "type[R]", condition: str, *values: object) -> "list[R]":
         """The server sends a whole result at once, so the bounds are in the query."""
-        query = f"""SELECT {COLUMNS} FROM (
+        query = f"""SELECT {", ".join(shape._fields)} FROM (
             SELECT *, sum(octet_length(data)) OVER (ORDER BY seq) - octet_length(data) AS before
             FROM (SELECT * FROM events WHERE {condition} LIMIT {PAGE_ROWS}) AS page
         ) AS sized WHERE before < {PAGE_CHARACTERS} ORDER BY seq"""
         with self.server as session:
-            return list(map(as_row, session.execute(query, values).fetchall()))
+            return list(map(shape._make, session.execute(query, values).fetchall()))
 
     def follow(self, stream: str | None, after: int = 0) -> Iterator[Row]:
         """Goes on where it was, if the server is back within the timeout."""
