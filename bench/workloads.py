@@ -119,7 +119,7 @@ def record_mix(folder, events):
     executor = FakeExecutor(clock)
     (workspace := folder / "work").mkdir()
     with World(folder) as world, evlog.open(path, executor=executor, clock=clock) as log, FileStore(path) as store:
-        world.log.attach("ann", "%0")
+        world.log.attach_session("ann", "%0")
         while store.head().seq < events:
             session = author.id()
             transcript, plan = folder / f"{session}.jsonl", folder / "plan.toml"
