@@ -4,11 +4,13 @@ import asyncio
 import copy
 import json
 import threading
+from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from .commands.handle import Log
 from .eventstore.erasure import ERASURES
-from .eventstore.errors import Conflict, Refused
+from .eventstore.errors import Conflict
 
 __all__ = ["EvlogSession"]
 
@@ -59,22 +61,22 @@ class EvlogSession:
 
     def _add(self, items: list[Any]) -> None:
         with self._mutex:
-            for _ in range(_TRIES):
-                revision, erasures, before = self._history()
-                try:
-                    added = self._log.capture(self.session_id, [*before, *items], all=True).added
-                except Refused as error:
-                    if error.code != "capture.diverged" or self._history().items == before:
-                        raise
-                    continue
-                if added:  # Nothing is, if another handle has just added the same items.
-                    # A new archive takes two events. Any other writer's would put the revision beyond this one.
-                    self._known = _History((revision or 1) + 1, erasures, before + json.loads(json.dumps(items)))
-                    return
-            raise Conflict(self._stream, revision, self._log.revision(self._stream))
+            revision, erasures, before = self._replace(lambda history: [*history, *items], new_generation=False)
+            # A new archive takes two events. Any other writer's would put the revision beyond this one.
+            self._known = _History((revision or 1) + 1, erasures, before + json.loads(json.dumps(items)))
 
     def _cut(self, keep: int) -> list[Any]:
         with self._mutex:
-            if items := self._history().items:
-                self._log.capture(self.session_id, items[:keep], all=True, new_generation=True)
-            return items[keep:]
+            if not self._history().items:
+                return []
+            return self._replace(lambda history: history[:keep], new_generation=True).items[keep:]
+
+    def _replace(self, change: Callable[[list[Any]], list[Any]], new_generation: bool) -> _History:
+        """Gives the history that was changed."""
+        for _ in range(_TRIES):
+            old = self._history()
+            with suppress(Conflict):
+                new = change(old.items)
+                self._log.capture(self.session_id, new, all=True, new_generation=new_generation, expect=old.revision)
+                return old
+        raise Conflict(self._stream, old.revision, self._log.revision(self._stream))

@@ -11,6 +11,7 @@ import msgspec
 from ..eventstore.erasure import ERASURES
 from ..eventstore.errors import BadInput, Refused, command
 from ..eventstore.records import check_stream
+from ..eventstore.store import check_revisions
 from ..projections import archives
 from ..projections.streams.archive import Archive, Grew, Started
 from ..projections.transcripts import messages as message_lists
@@ -75,7 +76,9 @@ class Capturer:
         self._erasures = 0
         self._mutex = threading.Lock()
 
-    def capture(self, identifier: str, history: Sequence[Json], everything: bool, restart: bool) -> Captured:
+    def capture(
+        self, identifier: str, history: Sequence[Json], everything: bool, restart: bool, expect: int | None
+    ) -> Captured:
         stream = f"archive/{identifier}"
         check_stream(stream)
         if not isinstance(history, list | tuple):
@@ -84,6 +87,8 @@ class Capturer:
 
         def decide(transaction: Transaction) -> tuple[_Held, bytes, int, list[str], int | None]:
             archive: Archive = transaction.state(stream)
+            if expect is not None:
+                check_revisions({stream: expect}, transaction.expect)
             try:
                 held = self._catch_up(stream, archive)
                 parts_at = _first_difference(held.messages, history)

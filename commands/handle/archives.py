@@ -27,13 +27,20 @@ class ArchiveMethods(Handle):
         return import_paths(self._ledger, [os.fspath(path) for path in paths], on_progress)
 
     def capture(
-        self, id: str, messages: Sequence[dict[str, Any]], *, all: bool = False, new_generation: bool = False
+        self,
+        id: str,
+        messages: Sequence[dict[str, Any]],
+        *,
+        all: bool = False,
+        new_generation: bool = False,
+        expect: int | None = None,
     ) -> Captured:
         """Archive what is new in a message list, up to the last whole tool exchange unless `all`.
 
         A history that no longer extends the archive is refused, or with `new_generation` kept beside it.
+        Raises `Conflict` unless the stream `archive/ID` is at revision `expect`, if that is given.
         """
-        return self._capturer.capture(id, messages, all, new_generation)
+        return self._capturer.capture(id, messages, all, new_generation, expect)
 
     def archives(self, *, on_progress: Meter | None = None) -> list[ArchiveSummary]:
         """Every archive, oldest first. What a fork copied is counted for the original."""

@@ -111,3 +111,16 @@ def test_an_add_that_loses_every_race_gives_up(log):
     with mock.patch.object(log, "capture", overtaken), pytest.raises(evlog.Conflict):
         asyncio.run(EvlogSession(log, "chat").add_items([{"role": "user", "content": "ours"}]))
     assert asyncio.run(EvlogSession(log, "chat").get_items()) == rival
+
+
+def test_an_add_keeps_items_that_another_handle_has_just_added_too(log):
+    first, second = ({"role": "user", "content": text} for text in ("first", "second"))
+    capture = log.capture
+
+    def overtaken(*arguments, **options):
+        capture("chat", [first])
+        return capture(*arguments, **options)
+
+    with mock.patch.object(log, "capture", overtaken):
+        asyncio.run(EvlogSession(log, "chat").add_items([first, second]))
+    assert asyncio.run(EvlogSession(log, "chat").get_items()) == [first, first, second]
