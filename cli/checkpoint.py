@@ -53,8 +53,7 @@ def check(
 
 
 def _print(result: "ProofCheck") -> None:
-    verdict, style = ("VALID", "bold green") if result.valid else ("NOT VALID", "bold red")
-    render.say(f"{verdict}: {result.reason}. [{result.code}]", style)
+    render.validity(result.valid, result.reason, result.code)
     if event := result.event:
         render.say(f"log     {result.origin}")
         for name in ("stream", "type", "at", "data"):

@@ -49,8 +49,7 @@ def check(
 
 
 def _print_check(result: "ReceiptCheck") -> None:
-    verdict, style = ("VALID", "bold green") if result.valid else ("NOT VALID", "bold red")
-    render.say(f"{verdict}: {render.one_line(result.reason)}. [{result.code}]", style)
+    render.validity(result.valid, result.reason, result.code)
     if signed := result.verification:
         trees = {None: "was not compared", True: "is the tree that was verified", False: "is not the verified tree"}
         render.say(f"The workspace {trees[result.workspace_matches]}.")

@@ -26,6 +26,11 @@ def say(text: object = "", style: str | None = None) -> None:
         print(safe(text))
 
 
+def validity(valid: bool, reason: str, code: str) -> None:
+    verdict, style = ("VALID", "bold green") if valid else ("NOT VALID", "bold red")
+    say(f"{verdict}: {one_line(reason)}. [{code}]", style)
+
+
 def highlighted(text: str, spans: Iterable[tuple[int, int]]) -> None:
     """In bold on a terminal, and plain elsewhere."""
     from rich.text import Text
