@@ -1,0 +1,205 @@
+"""Makes format-1/ with the real commands: python tests/golden/make_format_1.py [NEW_FOLDER]
+
+It needs Linux, tmux and bubblewrap. It runs in namespaces of its own, so that the log names nothing of the machine.
+"""
+
+import fcntl
+import json
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import time
+from contextlib import closing
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+sys.path[1:1] = [str(HERE.parent), str(HERE.parent / "sending")]
+
+from crashing import Crasher, Kill  # noqa: E402
+from golden_facts import FACTS  # noqa: E402
+from terminals import DIALOG, Agent, Terminals  # noqa: E402
+
+import evlog  # noqa: E402
+from evlog.commands.importing import CHUNK_BYTES  # noqa: E402
+from evlog.testing import FakeClock, FakeExecutor, Script  # noqa: E402
+from support import BIN, ROOT, Cli, wait_for  # noqa: E402
+
+TRANSCRIPT = (ROOT / "examples" / "session.jsonl").read_bytes().replace(b"pytest -q", b"make test")
+
+
+def become_anonymous():
+    socket.sethostname("example")
+    subprocess.run(["mount", "-t", "tmpfs", "tmpfs", "/tmp"], check=True)
+    ids = {"/etc/machine-id": "1" * 32, "/proc/sys/kernel/random/boot_id": "00000000-0000-4000-8000-000000000000"}
+    for path, value in ids.items():
+        (neutral := Path("/tmp", Path(path).name)).write_text(value)
+        subprocess.run(["mount", "--bind", neutral, path], check=True)
+
+
+def killed(cli, point, *arguments):
+    with Crasher(cli) as crasher:
+        assert crasher.run(*arguments, kill=point).killed
+
+
+def own_events(cli):
+    cli("append", "note/séance", "written", "--data", '{"text": "two\\nlines ✓"}', "--log", "../first.db")
+    cli("salvage", "../first.db", "--into", cli.log)
+    (cli.cwd.parent / "bytes").write_bytes(bytes(range(32)))
+    cli("append", "note/séance", "attached", "--content", "../bytes", "--expect", 1)
+    with evlog.open(cli.log) as log:  # No command commits several events of one's own.
+        events = [evlog.Event("order/17", "placed", {"sku": "a"}), evlog.Event("stock/a", "taken", {"count": 1.5})]
+        log.commit(events, key="order-17")
+
+
+def capture(cli):
+    projects = Path(cli.env["HOME"], ".claude", "projects")
+    projects.mkdir(parents=True)
+    cli("setup", "--apply", "--no-timer")
+    transcript = projects / "session.jsonl"
+    transcript.write_bytes(b"".join(TRANSCRIPT.splitlines(keepends=True)[:4]))
+    payload = {"session_id": "s1", "hook_event_name": "Stop", "transcript_path": str(transcript)}
+    for text in (json.dumps(payload), '{"session_id": "s1", "cut'):
+        subprocess.run([BIN / "evlog-hook", "claude"], input=text.encode(), env=cli.env, check=True)
+    transcript.write_bytes(TRANSCRIPT)
+    cli("tick")
+    cli("context", transcript, "--window", 9000, "--reserve", 0, "--input-tokens", 5000)
+    cli("archive", "compact", transcript, "--summary", "The parser is mended.")
+    transcript.unlink()
+    cli("tick")
+    cli("source", "add", cli.cwd)
+    cli("source", "remove", cli.cwd)
+
+
+def archives(cli):
+    def history(text):
+        return json.dumps([{"role": "user", "content": text}, {"role": "assistant", "content": "Noted."}])
+
+    cli("capture", "chat", input=history("Hello"))
+    cli("capture", "chat", "--new-generation", input=history("Grüße"))
+    cli("capture", "leak", input=history("The password is swordfish"))
+    cli("erase", "archive/leak", "--reason", "It held a password", "--yes")
+    long = cli.cwd.parent / "long.jsonl"
+    first = json.loads(TRANSCRIPT.splitlines()[0]) | {"uuid": "u1", "sessionId": "s2"}
+    prompts = [first | {"message": {"role": "user", "content": text}} for text in ("Read this", " " * CHUNK_BYTES)]
+    long.write_text("".join(json.dumps(prompt) + "\n" for prompt in prompts))
+    killed(cli, Kill("after", 1), "import", long)
+    long.unlink()
+    [incident] = cli.json("recover", status=4)["incidents"]
+    cli("resolve", incident["stream"], "--as", "abandoned", "--note", "The file is gone")
+
+
+def runs(cli):
+    cli("run", "--key", "build", "--", "sh", "-c", "echo compiled; sleep 0.3; echo warning >&2; exit 3", status=3)
+    cli("run", "--isolation", "required", "--", "echo", "sandboxed")
+    cli("run", "--keep-output", 8, "--", "seq", 100)
+    cli("run", "--timeout", 0.2, "--", "sleep", 60, status=124)
+    cli("run", "--", "no-such-program", status=127)
+    # No command can make a process outlive SIGKILL, so this one is scripted.
+    clock = FakeClock(time.time())
+    with evlog.open(cli.log, executor=FakeExecutor(clock, [Script([3600.0], unkillable=True)]), clock=clock) as log:
+        stuck = log.run(["stuck"], timeout=0.1)
+    cli("resolve", stuck.id, "--as", "abandoned", "--note", "It waits for a disk")
+
+
+def objective(cli):
+    check = {"criterion_id": "done", "statement": "It is done", "kind": "command", "protected_paths": ["check.sh"]}
+    notes = {"criterion_id": "notes", "statement": "There are notes", "kind": "file", "path": "notes.txt"}
+    plan = {"name": "ship", "goal": "Finish, with notes", "recipes": [check | {"argv": ["sh", "check.sh"]}]}
+    (cli.cwd / "check.sh").write_text("echo checking; test -e done\n")
+    (cli.cwd.parent / "plan.json").write_text(json.dumps(plan))
+    cli("objective", "freeze", "../plan.json")
+    cli("verify", "ship", status=1)
+    cli("key", "rotate")
+    (cli.cwd.parent / "plan.json").write_text(json.dumps(plan | {"recipes": [*plan["recipes"], notes]}))
+    cli("objective", "amend", "../plan.json", "--reason", "Notes are needed too")
+    killed(cli, Kill("after", 1), "verify", "ship")  # Before its check starts.
+    cli("recover")
+    killed(cli, Kill("before", 4), "verify", "ship")  # After its check ran.
+    *_, incident = cli.json("recover", status=4)["incidents"]
+    cli("resolve", incident["stream"], "--as", "abandoned")
+    killed(cli, Kill("after", 1), "pursue", "ship", "--", "true")
+    cli("recover")
+    killed(cli, Kill("after", 1), "pursue", "ship", "--", "true")
+    cli("resolve", "objective/ship", "--as", "abandoned")
+    cli("pursue", "ship", "--isolation", "off", "--", "sh", "-c", "touch done; echo Notes > notes.txt")
+    cli("assess", "ship", "notes", "--passed", "--method", "Read", "--observed", "Fine", "--evidence", "notes.txt")
+
+
+def sending(cli):
+    with closing(Terminals(cli, None)) as terminals:
+
+        def start(name, client):
+            cli("session", "start", name, "--client", client, "--tmux-socket", terminals.socket)
+            with evlog.open(cli.log, readonly=True) as log:
+                return Agent(terminals, log.session(name).session)
+
+        cli("session", "start", "nowhere", "--client", "claude", "--tmux-socket", "/tmp/missing/tmux", status=3)
+        builder = start("builder", "claude")
+        cli("send", "builder", "Write the changelog", "--key", "step-1", "--wait")
+        cli("session", "note", "builder", "It is written", "--token", builder.session.token)
+        builder.press("/clear", "Enter")
+        cli("send", "builder", "Begin a new thread")
+
+        killed(cli, Kill("after", 1), "send", "builder", "This is never typed")
+        [incident] = cli.json("recover", status=4)["incidents"]
+        cli("resolve", incident["stream"], "--as", "not-delivered", "--note", "The box is empty")
+
+        with open(f"{cli.log}.lock") as lock:  # A dialog opens after the sender's first look, while it waits here.
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            sender = cli.start("send", "builder", "This is withheld")
+            time.sleep(4)
+            builder.press(DIALOG)
+        assert sender.wait() == 3
+
+        reviewer = start("reviewer", "codex")
+        cli("send", "reviewer", "Review it")
+        cli("send", "reviewer", "And once more")
+        terminals.tmux("send-keys", "-t", reviewer.pane, "C-d")
+        wait_for(lambda: reviewer.pane not in terminals.tmux("list-panes", "-a", "-F", "#{pane_id}").split())
+        cli("send", "reviewer", "Nobody is there", status=3)
+
+
+def write(cli, folder):
+    with evlog.open(cli.log, readonly=True) as log:
+        expected = {fact.__name__: fact(log) for fact in FACTS}
+    (cli.cwd.parent / "checkpoint").write_bytes(checkpoint := cli("checkpoint").stdout)
+    files = {
+        "checkpoint.txt": checkpoint,
+        "proof.json": cli("prove", 4, "--checkpoint", "../checkpoint").stdout,
+        "receipt.json": cli("receipt", "export", "ship").stdout,
+        "keys.pem": cli("key", "export", "--all").stdout,
+        "export.jsonl": cli("export").stdout,
+        "expected.json": json.dumps(expected, indent=1, ensure_ascii=False).encode() + b"\n",
+    }
+    evlog.open(cli.log).close()  # The last writer to close empties the WAL into the file.
+    assert not Path(f"{cli.log}-wal").exists() and expected["audit"]["verdict"] == "intact"
+    folder.mkdir()
+    for name, content in files.items():
+        (folder / name).write_bytes(content)
+    for name in ("log.db", "log.db.head"):
+        shutil.copyfile(cli.home / name, folder / name)
+
+
+def main():
+    folder = Path(sys.argv[1]).resolve() if sys.argv[1:] else HERE / "format-1"
+    if folder.exists():
+        sys.exit(f"{folder} exists, and a golden log is never made again. Name a new folder, outside /tmp.")
+    if os.getpid() != 1:
+        namespaces = ["--map-root-user", "--mount", "--uts", "--net", "--pid", "--fork", "--mount-proc"]
+        os.execvp("unshare", ["unshare", *namespaces, sys.executable, __file__, folder])
+    become_anonymous()
+    cli = Cli(Path("/tmp/example"))
+    cli.cwd = cli.cwd.rename(cli.cwd.with_name("project"))
+    cli.env["USER"] = "example"
+    os.environ.clear()
+    os.environ.update(cli.env)
+    os.chdir(cli.cwd)
+    for part in (own_events, capture, archives, runs, objective, sending):
+        part(cli)
+    write(cli, folder)
+
+
+if __name__ == "__main__":
+    main()
