@@ -6,8 +6,8 @@ import shlex
 import psutil
 import pytest
 from crashing import Crasher
+from format_verifier import state_digest
 from terminals import each_client
-from test_format import state_digest
 
 import evlog
 from support import BIN, wait_for

@@ -2,8 +2,8 @@
 
 import pytest
 from faked_world import THREADS, World
+from format_verifier import state_digest
 from msgspec.structs import replace
-from test_format import state_digest
 
 import evlog
 from evlog.eventstore.records import Draft
