@@ -75,15 +75,15 @@ class Evlog:
 
 
 @cache
-def originator(stream):
+def as_uuid(stream):
     return uuid.uuid5(uuid.NAMESPACE_URL, stream)
 
 
 class Recorder:
     """eventsourcing's lowest layer. Its primary key is the revision check."""
 
-    def __init__(self, datastore, recorder):
-        self.datastore, self.recorder = datastore, recorder
+    def __init__(self, datastore, recorder, originator=as_uuid):
+        self.datastore, self.recorder, self.originator = datastore, recorder, originator
         self.recorder.create_table()
         self.revisions = Counter()
 
@@ -91,7 +91,7 @@ class Recorder:
         self.batch(stream, 1)
 
     def batch(self, stream, count):
-        first, owner = self.revisions[stream] + 1, originator(stream)
+        first, owner = self.revisions[stream] + 1, self.originator(stream)
         self.recorder.insert_events([StoredEvent(owner, first + n, TYPE, orjson.dumps(DATA)) for n in range(count)])
         self.revisions[stream] += count
 
@@ -104,16 +104,18 @@ class Recorder:
         return totals.total()
 
     def load(self, stream):
-        return sum(orjson.loads(event.state)["amount"] for event in self.recorder.select_events(originator(stream)))
+        return sum(
+            orjson.loads(event.state)["amount"] for event in self.recorder.select_events(self.originator(stream))
+        )
 
     def close(self):
         self.datastore.close()
 
 
 class SqliteRecorder(Recorder):
-    def __init__(self, path):
-        datastore = SQLiteDatastore(str(path))
-        super().__init__(datastore, SQLiteApplicationRecorder(datastore))
+    def __init__(self, path, ids="uuid"):
+        datastore = SQLiteDatastore(str(path), originator_id_type=ids)
+        super().__init__(datastore, SQLiteApplicationRecorder(datastore), as_uuid if ids == "uuid" else str)
         with datastore.transaction(commit=False) as cursor:
             assert_durable(cursor.sqlite_cursor)
 

@@ -19,6 +19,7 @@ def openers(tmp_path):
         yield {
             "evlog": partial(Evlog, tmp_path / "evlog.db"),
             "eventsourcing": partial(SqliteRecorder, tmp_path / "recorder.db"),
+            "eventsourcing, text ids": partial(SqliteRecorder, tmp_path / "text.db", "text"),
             "bare sqlite3": partial(Bare, tmp_path / "bare.db"),
             "UmaDB": partial(Uma, url),
         }
@@ -103,8 +104,16 @@ def test_writers(show, stores, openers):
 
     for name, limit in (("eventsourcing", 1 / 0.9), ("UmaDB", None)):
         row("8 writers: time for an append", name, lambda counts, _: SECONDS / sum(counts), microseconds, limit)
-    row("8 writers: longest wait", "eventsourcing", lambda _, waits: max(waits), lambda wait: f"{wait * 1e3:.0f} ms")
-    row("8 writers: busiest over idlest", "eventsourcing", lambda counts, _: max(counts) / min(counts), "{:.1f}".format)
+    row("8 writers: longest wait", "eventsourcing", lambda _, waits: max(waits), lambda wait: f"{wait * 1e3:.0f} ms", 1)
+    even, fewest = max(each("evlog", lambda counts, _: (sum(counts) // WRITERS, min(counts))), key=shortfall)
+    show(
+        "8 writers: an even share of appends", str(even), "the fewest by one", str(fewest), shortfall((even, fewest)), 4
+    )
+
+
+def shortfall(shares):
+    even, fewest = shares
+    return even / max(fewest, 1)
 
 
 def microseconds(seconds):

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..eventstore import data
 from ..eventstore.errors import Refused
-from ..eventstore.records import Commit, Draft, check_stream, kind_of
+from ..eventstore.records import Commit, Draft, check_name, check_stream, kind_of
 from ..eventstore.store import Store, check_revisions, checked_streams
 from ..projections.projection import Record, as_record, record_of
 from ..projections.registry import Registry, is_reserved
@@ -46,6 +46,9 @@ def commit(
 ) -> list[Record]:
     drafts, copies, streams = [], [], set()
     for stream, type_, value, content in events:
+        if not type(stream) is type(type_) is str:  # Sets and caches would fail on a list before any check saw it.
+            check_stream(stream)
+            check_name("event type", type_)
         text, copy = data.round_trip(value)
         drafts.append(_as_draft((stream, type_, text, content)))
         copies.append(copy)

@@ -73,7 +73,7 @@ class Capturer:
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
         self._held: dict[str, _Held] = {}
-        self._erasures = 0
+        self._losses = (0, 0)
         self._mutex = threading.Lock()
 
     def capture(
@@ -131,8 +131,8 @@ class Capturer:
             )
 
     def _catch_up(self, stream: str, archive: Archive) -> _Held:
-        if (erasures := self._ledger.store.revision(ERASURES)) != self._erasures:
-            self._held, self._erasures = {}, erasures  # What is remembered may have been erased.
+        if (losses := (self._ledger.store.revision(ERASURES), self._ledger.restores)) != self._losses:
+            self._held, self._losses = {}, losses  # What is remembered may no longer be in the log.
         held = self._held.get(stream)
         if held is None or held.generation != len(archive.generations):
             held = _Held(len(archive.generations))

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from ..eventstore.errors import BadInput, Conflict, Refused, command
-from ..eventstore.records import Commit, Draft, kind_of
+from ..eventstore.records import Commit, Draft, Head, kind_of
 from ..eventstore.store import Store
 from ..projections.loading import Loaded, load
 from ..projections.registry import BUILT_IN, SPANNING, Registry
@@ -25,7 +25,10 @@ class Ledger:
     def __init__(self, store: Store, registry: Registry) -> None:
         self.store = store
         self.registry = registry
-        self._known: dict[str, Loaded] = {}
+        self.restores = 0
+        """How often the log turned out not to extend what was seen of it, as after restoring a backup."""
+        self._known: dict[str, tuple[Loaded, Head]] = {}
+        self._head = Head(0, "")
 
     def type_for(self, stream: str) -> StreamType[Any]:
         if stream_type := self.registry.type_for(kind_of(stream)):
@@ -37,15 +40,23 @@ class Ledger:
         )
 
     def load(self, stream: str) -> Loaded:
-        loaded = load(self.store, self.type_for(stream), stream, self._known.get(stream))
-        self._remember(stream, loaded)
+        stream_type = self.type_for(stream)
+        if kind_of(stream) not in BUILT_IN:  # Only evlog's own states are sure to be immutable.
+            return load(self.store, stream_type, stream)
+        before, head = self._head, self.store.head()
+        if head != before and before.seq and self.store.hash_at(before.seq) != before.hash:
+            self._known.clear()
+            self.restores += 1
+        known, current_at = self._known.get(stream, (None, None))
+        loaded = known if known and current_at == head else load(self.store, stream_type, stream, known)
+        self._remember({stream: loaded}, head)
         return loaded
 
-    def _remember(self, stream: str, loaded: Loaded) -> None:
-        if kind_of(stream) in BUILT_IN:  # Only evlog's own states are sure to be immutable.
-            if len(self._known) >= _REMEMBERED:
-                self._known.clear()
-            self._known[stream] = loaded
+    def _remember(self, states: dict[str, Loaded], head: Head) -> None:
+        if len(self._known) >= _REMEMBERED:
+            self._known.clear()
+        self._known |= {stream: (loaded, head) for stream, loaded in states.items()}
+        self._head = head
 
     def transact(
         self, decide: "Callable[[Transaction], T]", key: str | None = None, patience: float | None = None
@@ -58,8 +69,9 @@ class Ledger:
                 result = transaction.attempt(decide)
                 if transaction.drafts:
                     transaction.commit = self.store.commit(transaction.drafts, transaction.expect, key)
-                    for stream, loaded in () if transaction.commit.repeated else transaction.loaded.items():
-                        self._remember(stream, loaded)
+                    if not transaction.commit.repeated:
+                        last = transaction.commit.rows[-1]
+                        self._remember(transaction.loaded, Head(last.seq, last.hash))
                 return result
             except Conflict as conflict:
                 if conflict is transaction.own_conflict:

@@ -6,7 +6,8 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache, partial
 from itertools import chain as flatten
-from operator import attrgetter, itemgetter, length_hint
+from itertools import islice
+from operator import itemgetter, length_hint
 
 from . import blobs, chain, files, headnote, schema
 from .database import FAULTS, Database
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
 
 _INSERT_ROWS = 90  # Old SQLite versions bind at most 999 values.
 _FOLLOW_INTERVAL = 0.05
-_seq, _data = itemgetter(0), attrgetter("data")
+_BUSY_WITHIN = 0.005
 _NO_COMMIT: tuple[object, bytes, tuple[int, str], dict[str, int]] = (None, b"", (0, ""), {})
 """What a commit left: a mark that any other writer would change, the head note, the head and the revisions."""
 
@@ -43,6 +44,7 @@ class FileStore(Store):
         super().__init__(writable, timeout, clock)
         self.path = os.path.realpath(path)
         self._last_commit = _NO_COMMIT
+        self._committed_at = 0.0
         self.database = Database(self.path, writable=writable, timeout=timeout)
         try:
             self.id = self._open()
@@ -117,8 +119,8 @@ class FileStore(Store):
         streams = checked_streams(drafts, expect, key)
         packed, digests = blobs.pack_all(drafts)  # Before the lock is taken.
         with self._lock(), self.database as connection, headnote.Keeper(self.path) as note:
-            cursor = connection.execute("BEGIN IMMEDIATE")
             try:
+                cursor = connection.execute("BEGIN IMMEDIATE")
                 mark = (connection, cursor.execute("PRAGMA data_version").fetchone(), self._identity())
                 last_mark, last_note, head, known = self._last_commit
                 if mark != last_mark or note.text != last_note:
@@ -140,10 +142,12 @@ class FileStore(Store):
                     connection.execute("ROLLBACK")
             note.write(new_note)
             self._last_commit = mark, new_note, head, revisions
+            self._committed_at = time.monotonic()
         return Commit(rows)
 
     def _lock(self) -> FileLock:
-        return FileLock(self.path + files.LOCK_SUFFIX, self._timeout)
+        is_busy = time.monotonic() - self._committed_at < _BUSY_WITHIN
+        return FileLock(self.path + files.LOCK_SUFFIX, self._timeout, is_busy)
 
     def _identity(self) -> int | None:
         try:
@@ -195,7 +199,7 @@ class FileStore(Store):
                 page = take_page(shape, cursor)
             finally:
                 cursor.close()
-        if set(map(type, map(_seq, page))) - {int}:
+        if set(map(type, map(itemgetter(0), page))) - {int}:
             raise damaged("an event has no number")
         return page
 
@@ -203,10 +207,11 @@ class FileStore(Store):
 def take_page(shape: "type[R]", cursor: sqlite3.Cursor) -> "list[R]":
     """The cursor's next rows, bounded in number and in size."""
     page: list[R] = []
-    size, shaped = 0, partial(tuple.__new__, shape)
-    while len(page) < PAGE_ROWS and size < PAGE_CHARACTERS and (rows := list(map(shaped, cursor.fetchmany(32)))):
-        page += rows
-        size += sum(map(length_hint, map(_data, rows)))  # Damage can put there what has no length.
+    size, shaped, data = 0, partial(tuple.__new__, shape), shape._fields.index("data")
+    for row in islice(cursor, PAGE_ROWS):
+        page.append(shaped(row))
+        if (size := size + length_hint(row[data])) >= PAGE_CHARACTERS:  # Damage can put there what has no length.
+            break
     return page
 
 

@@ -13,9 +13,13 @@ _PAUSES = (0.001, 0.002, 0.004, 0.008, 0.016, 0.032)
 class FileLock:
     """Held for one `with` block. The file is never deleted: waiters would lock the old one."""
 
-    def __init__(self, path: str, timeout: float = DEFAULT_TIMEOUT) -> None:
+    _fd: int | None = None
+
+    def __init__(self, path: str, timeout: float = DEFAULT_TIMEOUT, is_busy: bool = False) -> None:
+        """A busy writer polls before it queues. If the lock changed hands at every commit, all would be slow."""
         self._path = path
         self._timeout = timeout
+        self._pauses = _PAUSES if is_busy else ()
 
     def __enter__(self) -> None:
         try:
@@ -23,7 +27,7 @@ class FileLock:
         except OSError as error:
             raise unavailable(self._path, error.strerror) from error
         try:
-            locked = _try_lock(self._fd) or _wait(self._fd, self._timeout)
+            locked = _try_lock(self._fd) or _wait(self._fd, self._timeout, self._pauses)
         except BaseException:
             self.__exit__()
             raise
@@ -36,8 +40,23 @@ class FileLock:
             )
 
     def __exit__(self, *_: object) -> None:
-        _unlock(self._fd)  # Closing is not enough: a forked child may share the descriptor.
-        os.close(self._fd)
+        if (fd := self._fd) is not None:
+            _unlock(fd)  # Closing is not enough: a forked child may share the descriptor.
+            self._fd = None
+            os.close(fd)
+
+    def __del__(self) -> None:
+        if self._fd is not None:  # An interrupt came between the `with` block and this class.
+            os.close(self._fd)
+
+
+def _wait(fd: int, timeout: float, pauses: tuple[float, ...]) -> bool:
+    for pause in pauses:
+        time.sleep(max(min(pause, timeout), 0))
+        if _try_lock(fd):
+            return True
+        timeout -= pause
+    return timeout > 0 and _queue(fd, timeout)
 
 
 if sys.platform == "win32":
@@ -51,7 +70,7 @@ if sys.platform == "win32":
             return False
         return True
 
-    def _wait(fd: int, timeout: float) -> bool:
+    def _queue(fd: int, timeout: float) -> bool:
         deadline = time.monotonic() + timeout
         while not _try_lock(fd):
             if time.monotonic() > deadline:
@@ -73,17 +92,8 @@ else:
             return False
         return True
 
-    def _wait(fd: int, timeout: float) -> bool:
-        """Polls first, which lets a busy writer commit several times in a row. Polling alone would starve some."""
-        for pause in _PAUSES:
-            time.sleep(max(min(pause, timeout), 0))
-            if _try_lock(fd):
-                return True
-            timeout -= pause
-        return timeout > 0 and _queue(fd, timeout)
-
     def _queue(fd: int, timeout: float) -> bool:
-        """flock has no timeout, so a thread does the waiting.
+        """Polling alone starves some writers, and flock has no timeout, so a thread does the waiting.
 
         It locks a duplicate of the descriptor. If the caller has given up and closed its own,
         closing the duplicate releases the lock at once.

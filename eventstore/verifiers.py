@@ -10,14 +10,17 @@ import sys
 from collections.abc import Generator
 from contextlib import ExitStack, suppress
 from itertools import cycle
+from pathlib import Path
 from typing import IO
+
+import blake3
 
 from .filestore import FileStore
 from .records import Finding, Row, as_row
 from .store import PAGE_ROWS
 from .verify import Position
 
-_MOST = 4  # More would only wait for the one process that folds.
+_MOST = 3  # More would only wait for the one process that folds.
 _PIPE_BYTES = 1 << 20
 
 Page = tuple[Position, list[Row], Position]
@@ -27,9 +30,10 @@ Page = tuple[Position, list[Row], Position]
 def pages(path: str, last: int) -> Generator[Page, None, None]:
     """In order, from the first event, and at most through `last`."""
     count = min(len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1, _MOST)
-    if count < 2 or not sys.executable:
+    # In a frozen or embedding program, the executable is that program.
+    if count < 2 or not os.path.basename(sys.executable or "").lower().startswith("python"):
         return
-    with ExitStack() as stack, suppress(OSError, EOFError, ValueError):
+    with ExitStack() as stack, suppress(OSError, EOFError, ValueError, TypeError):
         pipes = [_start(stack, path, last, share, count) for share in range(count)]
         for pipe, start in zip(cycle(pipes), range(0, last, PAGE_ROWS)):
             reached = start
@@ -40,10 +44,11 @@ def pages(path: str, last: int) -> Generator[Page, None, None]:
 
 
 def _start(stack: ExitStack, *arguments: object) -> IO[bytes]:
-    # Not multiprocessing: it would fork the caller's threads, or run the caller's script again.
+    """Not multiprocessing: it would fork the caller's threads, or run the caller's script again."""
+    homes = [str(Path(__file__).parents[2]), str(Path(blake3.__file__).parents[1])]
+    program = f"import sys; sys.path += {homes!a}; from {__name__} import work; work(*{arguments!a})"
     process = subprocess.Popen(
-        [sys.executable, "-P", "-m", __name__, *map(str, arguments)],
-        env={**os.environ, "PYTHONPATH": os.pathsep.join(map(str, sys.path))},
+        [sys.executable, "-I", "-S", "-c", program],  # Nothing is imported from the working folder.
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
@@ -59,13 +64,9 @@ def _fall_silent(_: Finding) -> None:
     sys.exit(1)
 
 
-def _work(path: str, last: int, share: int, count: int) -> None:
-    with FileStore(path, writable=False) as store:
+def work(path: str, last: int, share: int, count: int) -> None:
+    with FileStore(path, writable=False) as store, open(sys.stdout.fileno(), "wb") as parent:
         ranges = ((start, min(start + PAGE_ROWS, last)) for start in range(share * PAGE_ROWS, last, count * PAGE_ROWS))
         for before, rows, after in store.verification(_fall_silent).pages_in(ranges):
             message = marshal.dumps((tuple(before), list(map(tuple, rows)), tuple(after)))
-            sys.stdout.buffer.write(len(message).to_bytes(4) + message)
-
-
-if __name__ == "__main__":
-    _work(sys.argv[1], *map(int, sys.argv[2:]))
+            parent.writelines([len(message).to_bytes(4), message])

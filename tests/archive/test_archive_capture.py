@@ -4,7 +4,10 @@ import copy
 import io
 import json
 import math
+import shutil
+import sqlite3
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from threading import Barrier
 
 import made_transcripts as made
@@ -162,3 +165,18 @@ def test_a_message_that_is_changed_in_place_after_its_capture_is_noticed(log):
     block["text"] = "Goodbye"
     with pytest.raises(evlog.Refused, match="at position 0"):
         log.capture("chat", history)
+
+
+def test_an_open_handle_forgets_what_a_restored_backup_lacks(cli, log, tmp_path):
+    one, two, other = ({"role": "user", "content": text} for text in ("one", "two", "other"))
+    log.capture("chat", [one])
+    log.backup(tmp_path / "backup.db")
+    log.capture("chat", [one, two])
+    with closing(sqlite3.connect(tmp_path / "backup.db")) as backup, closing(sqlite3.connect(cli.log)) as live:
+        backup.backup(live)
+    shutil.copy(tmp_path / "backup.db.head", f"{cli.log}.head")
+    with evlog.open(cli.log) as second:
+        second.capture("chat", [one, other])
+    with pytest.raises(evlog.Refused, match="at position 1"):
+        log.capture("chat", [one, two, two])
+    assert (log.capture("chat", [one, other, two]).added, log.replay().verdict) == (1, "intact")

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 import evlog
 from evlog.eventstore import fileverify, schema, verifiers
-from evlog.eventstore.store import PAGE_ROWS
+from evlog.eventstore.store import PAGE_CHARACTERS, PAGE_ROWS
 
 LAST = 4 * PAGE_ROWS + 7
 
@@ -85,15 +85,38 @@ def test_damage_is_found_alike(copy, seq, change):
     assert audit(path, shared=True) == alone
 
 
-@pytest.mark.parametrize("python", ["", "/nonexistent", "/bin/true", "/bin/echo"])
-def test_the_audit_goes_on_alone_where_no_process_helps(original, monkeypatch, python):
-    monkeypatch.setattr(sys, "executable", python)
+@pytest.mark.parametrize("program", ["/nonexistent", "/bin/true", "/bin/echo"])
+def test_the_audit_goes_on_alone_where_no_process_helps(original, monkeypatch, tmp_path, program):
+    (tmp_path / "python").symlink_to(program)
+    monkeypatch.setattr(sys, "executable", str(tmp_path / "python"))
     assert audit(original, shared=True) == audit(original, shared=False)
+
+
+def test_a_program_that_embeds_python_is_not_started_again(original, monkeypatch, tmp_path):
+    (program := tmp_path / "server").write_text(f"#!/bin/sh\ntouch {tmp_path}/started\n")
+    program.chmod(0o700)
+    monkeypatch.setattr(sys, "executable", str(program))
+    assert audit(original, shared=True).verdict == "intact"
+    assert not (tmp_path / "started").exists()
+
+
+def test_the_processes_import_nothing_from_the_working_folder(original, monkeypatch, tmp_path):
+    for name in ("sitecustomize", "sqlite3", "blake3"):
+        (tmp_path / f"{name}.py").write_text("raise SystemExit")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", ["", *sys.path])
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    assert sum(len(rows) for _, rows, _ in verifiers.pages(str(original), LAST)) == LAST
+
+
+def test_a_page_of_large_events_stays_small(original):
+    sizes = [sum(len(row.data) for row in rows) for _, rows, _ in verifiers.pages(str(original), LAST)]
+    assert PAGE_CHARACTERS <= max(sizes) <= PAGE_CHARACTERS + 20_002
 
 
 def test_the_audit_outlives_its_processes_and_leaves_none(original):
     def ours():
-        return [child for child in psutil.Process().children() if verifiers.__name__ in child.cmdline()]
+        return [child for child in psutil.Process().children() if verifiers.__name__ in " ".join(child.cmdline())]
 
     killed = []
 

@@ -237,3 +237,9 @@ def test_a_fact_needs_a_stored_name_of_its_own():
 
     for facts in (Untagged, dict, (Moved, Moved)):
         assert refusal(evlog.StreamType, "a", facts, 0, max) == "plugin.invalid"
+
+
+@pytest.mark.parametrize("names", [(["a/1"], "t"), ("a/1", {}), (None, "t"), ("a/1", 1)])
+def test_a_name_that_is_not_text_is_a_clear_error(log, names):
+    with pytest.raises(evlog.BadInput, match="not a valid"):
+        log.append(*names, {})

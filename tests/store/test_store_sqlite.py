@@ -1,8 +1,10 @@
 """What is particular to a log in an SQLite file."""
 
+import itertools
 import os
 import shutil
 import sqlite3
+import sys
 from contextlib import closing
 from pathlib import Path
 
@@ -254,3 +256,24 @@ def test_erasing_says_so_when_a_reader_keeps_the_bytes(path):
             assert refusal(store.erase, TOMBSTONE) == "erase.incomplete"
         store.erase(TOMBSTONE)
         assert b"a-secret" not in path.read_bytes()
+
+
+def test_an_interrupt_at_any_line_of_a_commit_blocks_nobody(path):
+    def interrupt(frame, event, _):
+        if event == "line" and frame.f_code.co_name == "_commit" and next(lines) == 0:
+            raise KeyboardInterrupt
+        return interrupt
+
+    with FileStore(path, timeout=0.05) as store, FileStore(path, timeout=0.05) as other:
+        for line in itertools.count():
+            lines = itertools.count(line, -1)
+            sys.settrace(interrupt)
+            try:
+                store.commit([NOTE])
+                break
+            except KeyboardInterrupt:
+                pass
+            finally:
+                sys.settrace(None)
+            assert other.commit([NOTE]).rows[0].seq + 1 == store.commit([NOTE]).rows[0].seq
+    assert (line > 10, audit(path).verdict) == (True, "intact")
