@@ -13,9 +13,10 @@ from . import blobs, chain, files, headnote, schema
 from .database import FAULTS, Database
 from .erasure import erased_through
 from .errors import Failure, Refused, damaged
-from .lock import DEFAULT_TIMEOUT, FileLock
+from .lock import DEFAULT_TIMEOUT
 from .records import Blob, Commit, Draft, Head, Row
 from .store import PAGE_CHARACTERS, PAGE_ROWS, Store, check_revisions, checked_streams, revision_of, timestamp
+from .turns import Turns
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -25,7 +26,6 @@ if TYPE_CHECKING:
 
 _INSERT_ROWS = 90  # Old SQLite versions bind at most 999 values.
 _FOLLOW_INTERVAL = 0.05
-_BUSY_WITHIN = 0.005
 _NO_COMMIT: tuple[object, bytes, tuple[int, str], dict[str, int]] = (None, b"", (0, ""), {})
 """What a commit left: a mark that any other writer would change, the head note, the head and the revisions."""
 
@@ -44,7 +44,7 @@ class FileStore(Store):
         super().__init__(writable, timeout, clock)
         self.path = os.path.realpath(path)
         self._last_commit = _NO_COMMIT
-        self._committed_at = 0.0
+        self._turns = Turns(self.path, timeout)
         self.database = Database(self.path, writable=writable, timeout=timeout)
         try:
             self.id = self._open()
@@ -66,7 +66,7 @@ class FileStore(Store):
         with self.database as connection:
             outdated = files.format_of(connection, self.path) < schema.FORMAT
         if outdated and self.writable:
-            with self._lock(), self.database as connection:
+            with self._turns.next(), self.database as connection:
                 schema.migrate(connection)
         with self.database as connection:
             match connection.execute("SELECT id FROM log LIMIT 2").fetchall():
@@ -76,6 +76,7 @@ class FileStore(Store):
 
     def close(self) -> None:
         self.database.close()
+        self._turns.close()
 
     def commit(
         self, drafts: Sequence[Draft], expect: Mapping[str, int] | None = None, key: str | None = None
@@ -96,13 +97,13 @@ class FileStore(Store):
     def durable_head(self) -> Head:
         """A writer may have died before its fsync, and a real write makes up for that."""
         self._require_writable()
-        with self._lock(), self.database as connection, headnote.Keeper(self.path) as note:
-            head = self._sound_head(connection, note.text)
+        with self._turns.next() as note, self.database as connection:
+            head = self._sound_head(connection, note.read())
             connection.execute(f"PRAGMA user_version = {files.format_of(connection, self.path)}")
         return head
 
     def finish_erasing(self) -> None:
-        with self._lock(), self.database as connection:
+        with self._turns.next(), self.database as connection:
             blocked = connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
         if blocked:
             message = "The tombstone is written, but a reader keeps the erased bytes in the log's files."
@@ -118,13 +119,13 @@ class FileStore(Store):
         self._require_writable()
         streams = checked_streams(drafts, expect, key)
         packed, digests = blobs.pack_all(drafts)  # Before the lock is taken.
-        with self._lock(), self.database as connection, headnote.Keeper(self.path) as note:
+        with self._turns.next() as note, self.database as connection:
             try:
                 cursor = connection.execute("BEGIN IMMEDIATE")
                 mark = (connection, cursor.execute("PRAGMA data_version").fetchone(), self._identity())
                 last_mark, last_note, head, known = self._last_commit
-                if mark != last_mark or note.text != last_note:
-                    head, known = self._sound_head(connection, note.text), {}
+                if (noted := note.read()) != last_note or mark != last_mark:
+                    head, known = self._sound_head(connection, noted), {}
                 if key is not None and (first := self._repeat(key, drafts)):
                     return first
                 revisions = {stream: known.get(stream) or revision_of(connection, stream) for stream in streams}
@@ -142,12 +143,7 @@ class FileStore(Store):
                     connection.execute("ROLLBACK")
             note.write(new_note)
             self._last_commit = mark, new_note, head, revisions
-            self._committed_at = time.monotonic()
         return Commit(rows)
-
-    def _lock(self) -> FileLock:
-        is_busy = time.monotonic() - self._committed_at < _BUSY_WITHIN
-        return FileLock(self.path + files.LOCK_SUFFIX, self._timeout, is_busy)
 
     def _identity(self) -> int | None:
         try:

@@ -1,15 +1,15 @@
 """The head, noted beside the database: a chain alone cannot show that its tail is gone."""
 
-import os
 from collections.abc import Callable
+from io import FileIO
 
 from blake3 import blake3
 
+from .lock import private
 from .records import Finding, Head
 from .tuples import NamedTuple
 
 SUFFIX = ".head"
-_FLAGS = os.O_RDWR | os.O_CREAT | getattr(os, "O_BINARY", 0)
 _LONGEST = 256
 
 
@@ -19,34 +19,34 @@ class Note(NamedTuple):
 
 
 class Keeper:
-    """The note, held open for one commit. A note that cannot be read or written stops no commit."""
-
-    text = b""
-    _fd: int | None = None
+    """The note, held open by a writer. A note that cannot be read or written stops no commit."""
 
     def __init__(self, database: str) -> None:
         self._path = database + SUFFIX
+        self._file: FileIO | None = None
 
-    def __enter__(self) -> "Keeper":
+    def read(self) -> bytes:
         try:
-            self._fd = os.open(self._path, _FLAGS, 0o600)
-            self.text = os.read(self._fd, _LONGEST)
+            return self._rewound().read(_LONGEST)
         except OSError:
-            self.text = _text_at(self._path)
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        if self._fd is not None:
-            os.close(self._fd)
+            return _text_at(self._path)
 
     def write(self, text: bytes) -> None:
         """Call after the commit is durable. Unsynced, the note can lag but never lead."""
-        if self._fd is not None:
-            try:
-                os.lseek(self._fd, 0, os.SEEK_SET)
-                os.write(self._fd, text)
-            except OSError:
-                pass  # The commit has landed and must be acknowledged; replay reports a note that lags.
+        try:  # noqa: SIM105  `suppress` costs an append a hundredth of its time.
+            self._rewound().write(text)
+        except OSError:
+            pass  # The commit has landed and must be acknowledged; replay reports a note that lags.
+
+    def close(self) -> None:
+        if self._file:
+            self._file.close()
+
+    def _rewound(self) -> FileIO:
+        if self._file is None:
+            self._file = FileIO(self._path, "r+", opener=private)
+        self._file.seek(0)
+        return self._file
 
 
 def text_of(log_id: str, head: tuple[int, str]) -> bytes:
@@ -55,8 +55,9 @@ def text_of(log_id: str, head: tuple[int, str]) -> bytes:
 
 
 def write(database: str, note: Note) -> None:
-    with Keeper(database) as keeper:
-        keeper.write(text_of(*note))
+    keeper = Keeper(database)
+    keeper.write(text_of(*note))
+    keeper.close()
 
 
 def read(database: str) -> Note | None:

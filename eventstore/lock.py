@@ -3,6 +3,7 @@
 import os
 import sys
 import time
+from io import FileIO
 
 from .errors import Refused, unavailable
 
@@ -11,43 +12,51 @@ _PAUSES = (0.001, 0.002, 0.004, 0.008, 0.016, 0.032)
 
 
 class FileLock:
-    """Held for one `with` block. The file is never deleted: waiters would lock the old one."""
+    """Held for one `with` block."""
 
-    _fd: int | None = None
-
-    def __init__(self, path: str, timeout: float = DEFAULT_TIMEOUT, is_busy: bool = False) -> None:
-        """A busy writer polls before it queues. If the lock changed hands at every commit, all would be slow."""
+    def __init__(self, path: str, timeout: float = DEFAULT_TIMEOUT) -> None:
         self._path = path
         self._timeout = timeout
-        self._pauses = _PAUSES if is_busy else ()
 
     def __enter__(self) -> None:
-        try:
-            self._fd = os.open(self._path, os.O_RDWR | os.O_CREAT, 0o600)
-        except OSError as error:
-            raise unavailable(self._path, error.strerror) from error
-        try:
-            locked = _try_lock(self._fd) or _wait(self._fd, self._timeout, self._pauses)
-        except BaseException:
-            self.__exit__()
-            raise
-        if not locked:
-            self.__exit__()
-            raise Refused(
-                "log.busy",
-                f"Another process has held {self._path} for {self._timeout:g} s.",
-                "Try again. If it persists, resume or end the stopped process that has this file open.",
-            )
+        self._file = open_file(self._path)
+        acquire(self._file, self._timeout)
 
     def __exit__(self, *_: object) -> None:
-        if (fd := self._fd) is not None:
-            _unlock(fd)  # Closing is not enough: a forked child may share the descriptor.
-            self._fd = None
-            os.close(fd)
+        release(self._file)
+        self._file.close()
 
-    def __del__(self) -> None:
-        if self._fd is not None:  # An interrupt came between the `with` block and this class.
-            os.close(self._fd)
+
+def private(path: str, flags: int) -> int:
+    """An opener that makes a missing file, for its owner alone."""
+    return os.open(path, flags | os.O_CREAT, 0o600)
+
+
+def open_file(path: str) -> FileIO:
+    """The file is never deleted: waiters would lock the old one.
+
+    It is an object, so that the lock goes with it if an interrupt keeps it from being released.
+    """
+    try:
+        return FileIO(path, "r+", opener=private)
+    except OSError as error:
+        raise unavailable(path, error.strerror) from error
+
+
+def acquire(file: FileIO, timeout: float, is_busy: bool = False) -> None:
+    """Closes the file if it fails. A busy writer polls first: with a new holder at every commit, all would be slow."""
+    fd = file.fileno()
+    try:
+        if not (_try_lock(fd) or _wait(fd, timeout, _PAUSES if is_busy else ())):
+            raise Refused(
+                "log.busy",
+                f"Another process has held {file.name} for {timeout:g} s.",
+                "Try again. If it persists, resume or end the stopped process that has this file open.",
+            )
+    except BaseException:
+        release(file)
+        file.close()
+        raise
 
 
 def _wait(fd: int, timeout: float, pauses: tuple[float, ...]) -> bool:
@@ -78,9 +87,9 @@ if sys.platform == "win32":
             time.sleep(0.005)
         return True
 
-    def _unlock(fd: int) -> None:
+    def release(file: FileIO) -> None:
         with contextlib.suppress(PermissionError):
-            msvcrt.locking(fd, msvcrt.LK_UNLCK, 1)
+            msvcrt.locking(file.fileno(), msvcrt.LK_UNLCK, 1)
 
 else:
     import fcntl
@@ -111,5 +120,5 @@ else:
         waiter.join(timeout)
         return _try_lock(fd)
 
-    def _unlock(fd: int) -> None:
-        fcntl.flock(fd, fcntl.LOCK_UN)
+    def release(file: FileIO) -> None:
+        fcntl.flock(file, fcntl.LOCK_UN)  # Closing is not enough: a forked child may share the descriptor.

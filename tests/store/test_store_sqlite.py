@@ -3,7 +3,9 @@
 import itertools
 import os
 import shutil
+import signal
 import sqlite3
+import subprocess
 import sys
 from contextlib import closing
 from pathlib import Path
@@ -16,6 +18,7 @@ from evlog.eventstore.erasure import ERASED, ERASURES
 from evlog.eventstore.filestore import FileStore
 from evlog.eventstore.lock import FileLock
 from evlog.eventstore.records import Draft
+from support import wait_for
 
 NOTE = Draft("a/1", "noted", "{}")
 TOMBSTONE = Draft(ERASURES, ERASED, '{"stream":"a/1","through":999,"actor":"me","reason":"r"}')
@@ -277,3 +280,28 @@ def test_an_interrupt_at_any_line_of_a_commit_blocks_nobody(path):
                 sys.settrace(None)
             assert other.commit([NOTE]).rows[0].seq + 1 == store.commit([NOTE]).rows[0].seq
     assert (line > 10, audit(path).verdict) == (True, "intact")
+
+
+def test_an_open_handle_makes_a_deleted_head_note_again(path):
+    with FileStore(path) as store:
+        store.commit([NOTE])
+        Path(f"{path}.head").unlink()
+        wait_for(lambda: store.commit([NOTE]) and headnote.read(store.path) == (store.id, store.head()))
+
+
+def test_a_forked_child_does_not_keep_the_lock_of_a_killed_parent(path):
+    script = """
+import os, signal, sys, evlog
+from unittest import mock
+log = evlog.open(sys.argv[1])
+log.append("a/1", "t", {})
+if os.fork() == 0:
+    sys.stdin.read()
+    os._exit(0)
+with mock.patch("evlog.eventstore.chain.link", lambda *_: os.kill(os.getpid(), signal.SIGKILL)):
+    log.append("a/1", "t", {})
+"""
+    with subprocess.Popen([sys.executable, "-c", script, path], stdin=subprocess.PIPE) as parent:
+        assert parent.wait() == -signal.SIGKILL
+        with FileStore(path, timeout=5) as store:
+            assert store.commit([NOTE]).rows[0].seq == 4
