@@ -50,7 +50,7 @@ class _Held:
 
     def extend(self, lines: bytes) -> None:
         self.size += len(lines)
-        for line in lines.split(b"\n")[:-1]:
+        for line in lines.decode().split("\n")[:-1]:
             self.messages.append(json.loads(line))
             for entry in message_lists.entries(len(self.messages), self.messages[-1]):
                 self.pairing.take(entry)
@@ -83,7 +83,7 @@ class Capturer:
         check_stream(stream)
         if not isinstance(history, list | tuple):
             raise _not_messages("it is not a list")
-        history = list(history)
+        history = history if isinstance(history, list) else list(history)
 
         def decide(transaction: Transaction) -> tuple[_Held, bytes, int, list[str], int | None]:
             archive: Archive = transaction.state(stream)
