@@ -8,7 +8,7 @@ from io import FileIO
 from .errors import Refused, unavailable
 
 DEFAULT_TIMEOUT = 30.0
-_PAUSES = (0.001, 0.002, 0.004, 0.008, 0.016, 0.032)
+_PAUSES = (0.02, 0.02, 0.02)
 
 
 class FileLock:
