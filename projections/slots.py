@@ -3,14 +3,15 @@
 import heapq
 import pickle
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cache
 from typing import Any
 
 import msgspec
 
 from ..eventstore.errors import unavailable
 from ..eventstore.records import kind_of
-from .registry import Registry
+from .registry import BUILT_IN, Registry, built_in
 from .stream import StreamType
 
 IN_MEMORY = 50_000
@@ -67,15 +68,17 @@ class Slots:
         return self._slot(stream, found[0] if found else None)
 
     def _slot(self, stream: str, saved: bytes | None) -> Slot:
-        stream_type = self._registry.type_for(kind_of(stream))
-        if saved:
-            return Slot(stream_type, *pickle.loads(saved))
-        return Slot(stream_type, stream_type and stream_type.initial)
+        stream_type = self._registry.type_for(kind := kind_of(stream))
+        if not saved:
+            return Slot(stream_type, stream_type and stream_type.initial)
+        return Slot(stream_type, *(_reader(kind)(saved) if kind in BUILT_IN else pickle.loads(saved)))
 
-    def _pickled(self) -> Iterator[tuple[str, bytes]]:
+    def _saved(self) -> Iterator[tuple[str, bytes]]:
         for stream, slot in sorted(self.recent.items()):
+            # Built-in states have types that msgspec can follow, in a tenth of pickle's time.
+            write = msgspec.json.encode if kind_of(stream) in BUILT_IN else pickle.dumps
             try:
-                yield stream, pickle.dumps((slot.state, slot.revision, slot.is_whole))
+                yield stream, write((slot.state, slot.revision, slot.is_whole))
             except (pickle.PicklingError, AttributeError, TypeError):  # As for a class defined in a function.
                 self._unpicklable[stream] = slot
 
@@ -84,6 +87,12 @@ class Slots:
             self._spilled = sqlite3.connect("")
             self._spilled.execute("PRAGMA journal_mode = OFF")
             self._spilled.execute("CREATE TABLE slots (stream TEXT PRIMARY KEY, slot BLOB) WITHOUT ROWID")
-        self._spilled.executemany("REPLACE INTO slots VALUES (?, ?)", self._pickled())
+        self._spilled.executemany("REPLACE INTO slots VALUES (?, ?)", self._saved())
         self.recent.clear()
         return self._spilled
+
+
+@cache
+def _reader(kind: str) -> Callable[[bytes], tuple[Any, int, bool]]:
+    state = type(built_in(kind).initial)
+    return msgspec.json.Decoder(tuple[state, int, bool]).decode  # type: ignore[valid-type]

@@ -12,6 +12,7 @@ import pytest
 
 import evlog
 from evlog.eventstore import schema
+from evlog.projections import slots
 from evlog.projections.registry import BUILT_IN, built_in
 from support import ROOT
 
@@ -76,6 +77,11 @@ def test_a_reader_finds_what_the_release_found(golden, fact):
     with evlog.open(golden.log, readonly=True) as log:
         assert fact(log) == golden.expected[fact.__name__]
     assert golden.read("log.db") == before
+
+
+def test_the_digest_is_the_same_when_every_state_is_set_aside(golden, monkeypatch):
+    monkeypatch.setattr(slots, "IN_MEMORY", 1)
+    assert evlog.replay(golden.log).state_digest == golden.audit["state_digest"]
 
 
 def test_the_command_line_calls_it_intact(golden, cli):
