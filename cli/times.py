@@ -1,7 +1,7 @@
 """Times as people type them."""
 
 import re
-from datetime import UTC, datetime, timedelta
+from datetime import MAXYEAR, UTC, datetime, timedelta
 
 from ..eventstore.errors import BadInput
 
@@ -27,6 +27,8 @@ def parse_time(text: str, *, end_of_day: bool = False) -> datetime:
         moment = datetime.fromisoformat(iso)
         if end_of_day and len(iso) <= len("2026-12-25"):
             moment = moment.replace(hour=23, minute=59, second=59, microsecond=999_999)
+        if moment.year == MAXYEAR and not moment.tzinfo:  # It means "for ever", and local time would overflow.
+            return moment.replace(tzinfo=UTC)
         return moment.astimezone(UTC)
     except (ValueError, OverflowError, KeyError):
         hint = "Write it year first, as 2026-12-25 or '2026-12-25 14:00', or as 2h for two hours ago."

@@ -27,7 +27,9 @@ def uri(path: str, mode: str) -> str:
 
 
 def connect(path: str, mode: str = "rw", timeout: float = DEFAULT_TIMEOUT) -> sqlite3.Connection:
-    connection = sqlite3.connect(uri(path, mode), timeout, isolation_level=None, check_same_thread=False, uri=True)
+    connection = sqlite3.connect(
+        uri(path, mode), timeout=timeout, isolation_level=None, check_same_thread=False, uri=True
+    )
     try:
         connection.execute("PRAGMA synchronous = FULL")  # Also the first read: it fails for a bad file.
         connection.execute("PRAGMA fullfsync = ON")

@@ -3,6 +3,7 @@
 import os
 import time
 from _weakrefset import WeakSet
+from contextlib import suppress
 
 from . import files, headnote, lock
 
@@ -33,6 +34,8 @@ class Turn:
         lock.release(self._lock)
         self.ended_at = time.monotonic()
         self._spare.append(self)
+        if len(self._spare) > 1:  # Threads have had a turn each, and one is enough to keep.
+            _close_down_to(1, self._spare)
 
     def close(self) -> None:
         self._lock.close()
@@ -59,8 +62,13 @@ class Turns:
         return turn
 
     def close(self) -> None:
-        while self._spare:
-            self._spare.pop().close()
+        _close_down_to(0, self._spare)
+
+
+def _close_down_to(count: int, spare: list[Turn]) -> None:
+    with suppress(IndexError):  # Another thread may take the last one first.
+        while len(spare) > count:
+            spare.pop().close()
 
 
 _all: "WeakSet[Turns]" = WeakSet()

@@ -1,6 +1,5 @@
 """What is particular to a log in an SQLite file."""
 
-import itertools
 import os
 import shutil
 import signal
@@ -262,14 +261,16 @@ def test_erasing_says_so_when_a_reader_keeps_the_bytes(path):
 
 
 def test_an_interrupt_at_any_line_of_a_commit_blocks_nobody(path):
+    interrupted = set()
+
     def interrupt(frame, event, _):
-        if event == "line" and frame.f_code.co_name == "_commit" and next(lines) == 0:
+        if event == "line" and frame.f_code.co_name == "_commit" and frame.f_lineno not in interrupted:
+            interrupted.add(frame.f_lineno)
             raise KeyboardInterrupt
         return interrupt
 
     with FileStore(path, timeout=0.05) as store, FileStore(path, timeout=0.05) as other:
-        for line in itertools.count():
-            lines = itertools.count(line, -1)
+        while True:
             sys.settrace(interrupt)
             try:
                 store.commit([NOTE])
@@ -279,7 +280,7 @@ def test_an_interrupt_at_any_line_of_a_commit_blocks_nobody(path):
             finally:
                 sys.settrace(None)
             assert other.commit([NOTE]).rows[0].seq + 1 == store.commit([NOTE]).rows[0].seq
-    assert (line > 10, audit(path).verdict) == (True, "intact")
+    assert (len(interrupted) > 10, audit(path).verdict) == (True, "intact")
 
 
 def test_an_open_handle_makes_a_deleted_head_note_again(path):
