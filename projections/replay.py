@@ -98,5 +98,5 @@ def _notices(verification: Verification, last: Row | None, stopped: bool) -> lis
     if stopped and last and last.commit_end > last.seq:
         notices.append(f"That is inside a commit which runs to event {last.commit_end}.")
     if verification.erased_blobs:
-        notices.append(f"The content of {verification.erased_blobs} events was erased, under a tombstone.")
+        notices.append(f"Events whose content was erased, under a tombstone: {verification.erased_blobs}.")
     return notices + verification.notices
