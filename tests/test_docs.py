@@ -146,6 +146,6 @@ def test_links_and_make_targets_exist(page):
         assert target.exists(), path
         if anchor:
             headings = re.findall(r"(?m)^#+ (.*)", target.read_text())
-            assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
+            assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
     for target in re.findall(r"(?m)(?:^|`)make (\w+)", text):
         assert f"\n{target}:" in (ROOT / "Makefile").read_text()
