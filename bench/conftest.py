@@ -12,6 +12,7 @@ from unittest import mock
 
 import pytest
 import workloads
+from figures import duration
 from tabulate import tabulate
 
 ROWS = pytest.StashKey[list]()
@@ -60,11 +61,6 @@ def compare(benchmark, show):
             show(title, duration(median(ours) / per), peer.name, duration(median(theirs) / per), ratio, peer.limit)
 
     return run
-
-
-def duration(seconds):
-    unit, scale = ("s", 1) if seconds >= 1 else ("ms", 1e3) if seconds >= 1e-3 else ("µs", 1e6)
-    return f"{seconds * scale:.3g} {unit}"
 
 
 def pytest_collection_modifyitems(items):

@@ -10,15 +10,12 @@ import workloads
 import zstandard
 from agents import SQLiteSession
 from blake3 import blake3
+from figures import megabytes
 from langgraph.checkpoint.base import empty_checkpoint
 from langgraph.checkpoint.sqlite import SqliteSaver
 from peers import Peer, assert_durable
 
 import evlog
-
-
-def megabytes(size):
-    return f"{size / 1e6:.3g} MB"
 
 
 def test_capture(compare, show, tmp_path):

@@ -8,6 +8,7 @@ from contextlib import suppress
 import psutil
 import pytest
 from executables import BIN, on_log
+from figures import megabytes
 from peers import Peer
 from workloads import stretch
 
@@ -44,5 +45,5 @@ def test_replay(compare, show, mix, tmp_path):
     peer = Peer("of 200,000", on_log(small)["evlog replay"], 11)
     compare("`evlog replay` of 2,000,000 events", on_log(large)["evlog replay"], [peer], rounds=3)
     peak = peak_memory(BIN / "evlog", "replay", "--log", large)
-    show("Its peak memory", f"{peak / 1e6:.0f} MB", "the limit", "200 MB", peak / 200e6, 1)
+    show("Its peak memory", megabytes(peak), "the limit", "200 MB", peak / 200e6, 1)
     shutil.rmtree(tmp_path)

@@ -7,6 +7,7 @@ from functools import partial
 from statistics import median
 
 import pytest
+from figures import duration
 from peers import Bare, Evlog, Peer, SqliteRecorder, Uma, uma_server
 
 WRITERS = 8
@@ -97,14 +98,14 @@ def test_writers(show, stores, openers):
     def each(name, figure):
         return [figure(*zip(*writers, strict=True)) for writers in rounds[name][1:]]
 
-    def row(title, name, figure, spelt, limit=None):
+    def row(title, name, figure, limit=None):
         ours, theirs = each("evlog", figure), each(name, figure)
         ratio = median(mine / other for mine, other in zip(ours, theirs, strict=True))
-        show(title, spelt(median(ours)), name, spelt(median(theirs)), ratio, limit)
+        show(title, duration(median(ours)), name, duration(median(theirs)), ratio, limit)
 
     for name, limit in (("eventsourcing", 1 / 0.9), ("UmaDB", None)):
-        row("8 writers: time for an append", name, lambda counts, _: SECONDS / sum(counts), microseconds, limit)
-    row("8 writers: longest wait", "eventsourcing", lambda _, waits: max(waits), lambda wait: f"{wait * 1e3:.0f} ms", 1)
+        row("8 writers: time for an append", name, lambda counts, _: SECONDS / sum(counts), limit)
+    row("8 writers: longest wait", "eventsourcing", lambda _, waits: max(waits), 1)
     even, fewest = max(each("evlog", lambda counts, _: (sum(counts) // WRITERS, min(counts))), key=shortfall)
     show(
         "8 writers: an even share of appends", str(even), "the fewest by one", str(fewest), shortfall((even, fewest)), 4
@@ -114,7 +115,3 @@ def test_writers(show, stores, openers):
 def shortfall(shares):
     even, fewest = shares
     return even / max(fewest, 1)
-
-
-def microseconds(seconds):
-    return f"{seconds * 1e6:.0f} µs"
