@@ -11,6 +11,7 @@ from blake3 import blake3
 
 from ..eventstore import headnote
 from ..eventstore.errors import BadInput, Error, Failure, Refused, Unknown, command, unavailable
+from ..eventstore.files import touch
 from ..eventstore.records import check_name
 from ..projections import runs
 from ..projections.isolation import Isolation
@@ -252,6 +253,6 @@ def _prepare_hidden_paths(log: str) -> list[str]:
     # Nor can the files that appear later beside the log. Empty, they mean the same as when they are absent.
     for suffix in (headnote.SUFFIX, "-journal"):
         if not os.path.lexists(log + suffix):
-            os.close(os.open(log + suffix, os.O_CREAT | os.O_WRONLY, 0o600))
+            touch(log + suffix)
     own = [other for other in os.listdir(place) if other == name or other.startswith((name + ".", name + "-"))]
     return [folder, *(os.path.join(place, other) for other in own)]

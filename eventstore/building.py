@@ -26,7 +26,7 @@ def staged(destination: str) -> Iterator[str]:
         os.makedirs(os.path.dirname(destination), 0o700, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".evlog-", dir=os.path.dirname(destination)) as folder:
             path = os.path.join(folder, "log.db")
-            os.close(os.open(path, os.O_CREAT | os.O_WRONLY, 0o600))
+            files.touch(path)
             yield path
             with FileStore(path) as store:  # Closing the last connection empties the WAL into the file.
                 note = headnote.Note(store.id, store.head())

@@ -10,7 +10,7 @@ import time
 
 from . import headnote, schema
 from .errors import BadInput, Error, command, damaged, unavailable
-from .lock import DEFAULT_TIMEOUT, FileLock
+from .lock import DEFAULT_TIMEOUT, FileLock, private
 
 LOCK_SUFFIX = ".lock"
 _SIDECARS = ("-wal", "-shm", headnote.SUFFIX)
@@ -73,6 +73,11 @@ def create(path: str, timeout: float) -> None:
         os.replace(building, path)
         sync_folder(os.path.dirname(path))
         sync_folder(os.path.dirname(os.path.dirname(path)))
+
+
+def touch(path: str) -> None:
+    """Make a missing file, empty and for its owner alone. Never for a live database."""
+    os.close(private(path, os.O_WRONLY))
 
 
 def sync_folder(folder: str) -> None:

@@ -12,6 +12,7 @@ from itertools import groupby
 from . import blobs, files, headnote, pages
 from .erasure import ERASURES
 from .errors import unavailable
+from .files import touch
 from .records import Blob, Row, as_row
 from .store import COLUMNS, LAST_SEQ
 
@@ -124,7 +125,7 @@ class Remains:
 def _copy_elsewhere(source: str, destination: str) -> None:
     """In another process: opening the file here would drop the locks of any connection that this one has."""
     if not os.path.exists(source):
-        os.close(os.open(destination, os.O_CREAT | os.O_WRONLY, 0o600))
+        touch(destination)
     elif (
         done := subprocess.run([sys.executable, "-IS", "-c", _COPY, source, destination], capture_output=True)
     ).returncode:

@@ -12,6 +12,7 @@ import msgspec
 
 from ..eventstore.erasure import ERASURES
 from ..eventstore.errors import Failure, unavailable
+from ..eventstore.files import touch
 from ..eventstore.lock import FileLock
 from ..eventstore.records import Head, Row, kind_of
 from ..eventstore.store import Store
@@ -156,7 +157,7 @@ class Index:
                     if self._follows_this_log(index):
                         return self._run(index, work)
             self._unlink()
-            os.close(os.open(self._path, os.O_CREAT | os.O_WRONLY, 0o600))
+            touch(self._path)
             with self._connect() as index:
                 self._create(index)
                 return self._run(index, work)
